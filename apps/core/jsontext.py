@@ -1,0 +1,67 @@
+"""JSON from outside, decoded into values that every database can store."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from apps.core.errors import InvalidInput
+
+MAX_DEPTH = 200
+
+_UNSTORABLE_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
+# The first group matches what must stay: an escaped backslash, or a whole surrogate pair.
+_ESCAPE = re.compile(
+    rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u(?:0000|d[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+_UNSTORABLE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
+
+encode = msgspec.json.encode
+
+
+class InvalidJSON(InvalidInput):
+    code = "invalid_json"
+
+
+def decode(data: bytes | str) -> Any:
+    """Parse JSON, turning NUL characters and halves of surrogate pairs into U+FFFD."""
+    if isinstance(data, str):
+        data = storable(data).encode()
+    try:
+        value = msgspec.json.decode(mend_escapes(data))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidJSON(f"Not valid JSON: {error}") from None
+    except RecursionError:
+        raise _too_deep() from None
+    if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
+def mend_escapes(data: bytes) -> bytes:
+    """Rewrite the escapes that `decode` replaces. The length does not change."""
+    if _UNSTORABLE_ESCAPE.search(data):
+        return _ESCAPE.sub(lambda match: match[1] or rb"\ufffd", data)
+    return data
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE_CHARACTER.sub("\ufffd", text)
+
+
+def check_depth(value: Any) -> None:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> InvalidJSON:
+    return InvalidJSON(f"The JSON is nested more than {MAX_DEPTH} levels deep.", code="too_deep")
