@@ -14,10 +14,12 @@ A record always has these keys:
     error            any JSON value, null when there was none
 """
 
+from contextlib import suppress
 from typing import Any, TypedDict
 
 from apps.core.hashing import hash64
 from apps.core.jsontext import storable
+from apps.core.times import from_iso
 
 Record = dict[str, Any]
 
@@ -82,3 +84,18 @@ def unreadable_record(*, reason: str, text: str) -> Record:
 def is_scorer(record: Record) -> bool:
     """Scorer spans describe a turn and are never one."""
     return record["span_attributes"].get("purpose") == "scorer"
+
+
+def supersedes(new: Record, old: Record) -> bool:
+    """Whether a second copy of a record should replace the stored one."""
+    new_version, old_version = _version(new), _version(old)
+    if new_version is not None and old_version is not None and new_version != old_version:
+        return new_version > old_version
+    return new["metrics"].get("end") is not None or old["metrics"].get("end") is None
+
+
+def _version(record: Record) -> float | None:
+    native = record["native"]
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        return int(native["_xact_id"]) if "_xact_id" in native else from_iso(native["updatedAt"])
+    return None
