@@ -1,0 +1,1 @@
+"""Chat logs: files of messages or turns that no tracing tool wrote."""
