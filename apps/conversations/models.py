@@ -1,0 +1,156 @@
+"""Times here are Unix seconds. Text ids are found through their `hash64`, which keeps the indexes small."""
+
+from django.db import models
+
+from apps.core.hashing import hash64
+from apps.projects.models import Project
+
+
+class Hold(models.TextChoices):
+    """Why a session may lack turns that its source still has."""
+
+    NONE = "", "None"
+    AWAITED = "awaited", "More of it may still be imported"
+    INCOMPLETE = "incomplete", "Cut short by the history budget"
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def identified_by(self, *, session_id: str, user_id: str | None = None) -> "SessionQuerySet":
+        found = self.filter(session_hash=hash64(session_id))
+        return found if user_id is None else found.filter(user_hash=hash64(user_id))
+
+
+class Session(models.Model):
+    """One conversation. Only `admission` writes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="sessions", db_index=False)
+    user_id = models.TextField()
+    session_id = models.TextField()
+    user_hash = models.BigIntegerField(editable=False)
+    session_hash = models.BigIntegerField(editable=False)
+    revision = models.PositiveIntegerField(help_text="Rises whenever the messages change.")
+    started_at = models.FloatField()
+    last_message_at = models.FloatField()
+    active_at = models.FloatField(help_text="The quiet period before judging counts from here.")
+    message_count = models.PositiveIntegerField()
+    user_turns = models.PositiveIntegerField()
+    source = models.TextField(blank=True, help_text="That of the first turn.")
+    agent_version = models.TextField(blank=True, help_text="That of the last turn.")
+    hold = models.CharField(max_length=10, choices=Hold, blank=True, db_default="")
+    hold_channel = models.BigIntegerField(null=True, blank=True, editable=False)
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "session_hash", "user_hash"], name="one_session_per_identity")
+        ]
+        indexes = [
+            models.Index(fields=["project", "started_at"], name="session_by_start"),
+            models.Index(
+                fields=["hold_channel"], condition=models.Q(hold_channel__isnull=False), name="session_by_hold"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.session_id
+
+
+class Turn(models.Model):
+    """One admitted record or publish request. Its origin is unique in the project, which keeps repeats out."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="turns")
+    origin = models.TextField()
+    origin_hash = models.BigIntegerField(editable=False)
+    channel = models.BigIntegerField(null=True, blank=True, help_text="The id of the stream that brought it, if any.")
+    trace_id = models.TextField(blank=True)
+    created_at = models.FloatField()
+    size = models.PositiveIntegerField(help_text="Messages it contained, those of earlier turns included.")
+    agent_version = models.TextField(blank=True)
+    source = models.TextField(blank=True)
+    digest = models.BigIntegerField(editable=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "origin_hash"], name="turn_by_origin")]
+
+    def __str__(self) -> str:
+        return self.origin
+
+
+class Message(models.Model):
+    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
+    key = models.BigIntegerField(editable=False)
+    role = models.TextField()
+    created_at = models.FloatField()
+    sort_at = models.FloatField(editable=False)
+    thread = models.BigIntegerField(editable=False)
+    ordinal = models.BigIntegerField(editable=False)
+    learnings = models.JSONField(null=True, blank=True, help_text="Pairs of a learning's id and whether it was cited.")
+    content = models.TextField(blank=True)
+    shadow = models.TextField(blank=True, help_text="The reply made without learnings.")
+    tool_calls = models.JSONField(null=True, blank=True)
+
+    IN_ORDER = ("sort_at", "thread", "ordinal")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "key"], name="one_message_per_key")]
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.content[:60]}"
+
+
+class Learning(models.Model):
+    """A rule or profile that the agent was given. Traces name it; its title and text may be unknown."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="learnings", db_index=False)
+    kind = models.CharField(max_length=20)
+    learning_id = models.TextField()
+    id_hash = models.BigIntegerField(editable=False)
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "kind", "id_hash"], name="one_learning_per_id")]
+
+    def __str__(self) -> str:
+        return self.title or self.learning_id
+
+
+class SessionLearning(models.Model):
+    """Says that some message of the session retrieved, or cited, the learning."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="learnings", db_index=False)
+    learning = models.ForeignKey(Learning, models.CASCADE, related_name="uses")
+    cited = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "learning", "cited"], name="one_use_per_session")]
+
+    def __str__(self) -> str:
+        return f"Learning {self.learning_id} in session {self.session_id}"
+
+
+class Score(models.Model):
+    """A score or feedback value that the provider holds for a turn."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="scores")
+    name = models.TextField()
+    value = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.value}"
+
+
+class DirtyDay(models.Model):
+    """A UTC day whose sessions changed after its figures were last counted."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    day = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "day"], name="one_mark_per_day")]
+
+    def __str__(self) -> str:
+        return f"Day {self.day}"

@@ -1,0 +1,70 @@
+"""How every API route reads JSON, writes JSON and reports errors."""
+
+import math
+from typing import IO, Any
+
+import msgspec
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404
+from rest_framework import exceptions, negotiation, parsers, renderers
+from rest_framework.response import Response
+
+from apps.core import jsontext
+from apps.core.errors import NotFound, TooLarge, TurnlightError
+from apps.core.serializers import flatten_errors
+
+
+def read_body(stream: IO[bytes], limit: int) -> bytes:
+    body = stream.read(limit + 1)
+    if len(body) > limit:
+        raise TooLarge(f"The request body is larger than {limit // 2**20} MiB.")
+    return body
+
+
+class JSONParser(parsers.BaseParser):
+    media_type = "application/json"
+
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
+        return jsontext.decode(read_body(stream, settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
+
+
+class JSONRenderer(renderers.BaseRenderer):
+    media_type = "application/json"
+    format = "json"
+    charset = None
+
+    def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> bytes:
+        return b"" if data is None else msgspec.json.encode(data, enc_hook=str)
+
+
+class FirstChoice(negotiation.BaseContentNegotiation):
+    """A route has one format, whatever the headers ask for, so `curl -d` works without a Content-Type."""
+
+    def select_parser(self, request: Any, parsers: Any) -> Any:
+        return parsers[0]
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+def answer_error(error: Exception, context: Any) -> Response | None:
+    """Turn a refusal into `{"detail": {"code", "message"}}`. Anything else is a fault, and is left to Django."""
+    if isinstance(error, Http404):
+        error = NotFound("There is no such thing in this project.")
+    elif isinstance(error, RequestDataTooBig):
+        error = TooLarge("The request body is too large.")
+
+    if isinstance(error, TurnlightError):
+        wait = getattr(error, "retry_after", None)
+        headers = {} if wait is None else {"Retry-After": str(max(1, math.ceil(wait)))}
+        return Response({"detail": {"code": error.code, "message": error.message}}, error.status, headers=headers)
+    if isinstance(error, exceptions.ValidationError):
+        errors = flatten_errors(error.detail)
+        message = " ".join(f"{field}: {messages[0]}" for field, messages in list(errors.items())[:5])
+        return Response({"detail": {"code": "invalid_request", "message": message, "errors": errors}}, 422)
+    if isinstance(error, exceptions.APIException):
+        headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else {}
+        detail = {"code": error.get_codes(), "message": str(error.detail)}
+        return Response({"detail": detail}, error.status_code, headers=headers)
+    return None

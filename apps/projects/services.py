@@ -1,0 +1,85 @@
+import secrets
+from hashlib import sha256
+from itertools import count
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from django.utils.text import slugify
+
+from apps.core.errors import Conflict, InvalidInput, NotFound
+from apps.projects.models import ApiKey, Member, Project
+
+DEFAULT_PROJECT_NAME = "Default"
+
+
+@transaction.atomic
+def create_project(*, name: str, owner: User | None = None) -> Project:
+    name = name.strip()
+    if not 0 < len(name) <= 120:
+        raise InvalidInput("A project's name has 1 to 120 characters.")
+    if Project.objects.filter(name__iexact=name).exists():
+        raise Conflict(f"There is already a project called {name}.", code="name_taken")
+    stem = slugify(name)[:120] or "project"
+    slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    slug = next(slug for slug in slugs if not Project.objects.filter(slug=slug).exists())
+    project = Project.objects.create(name=name, slug=slug)
+    if owner:
+        Member.objects.create(project=project, user=owner)
+    return project
+
+
+def find_project(name: str | None) -> Project:
+    """The project of this name; with no name, the oldest one."""
+    projects = Project.objects.filter(name__iexact=name.strip()) if name else Project.objects.all()
+    if project := projects.first():
+        return project
+    known = ", ".join(Project.objects.values_list("name", flat=True)) or "none yet"
+    raise NotFound(f"There is no project called {name or DEFAULT_PROJECT_NAME}. Projects: {known}.")
+
+
+@transaction.atomic
+def ensure_project(name: str | None = None) -> Project:
+    try:
+        return find_project(name)
+    except NotFound:
+        return create_project(name=name or DEFAULT_PROJECT_NAME)
+
+
+def lock_project(project_id: int) -> None:
+    """Wait for other writers of this project's conversations. On SQLite the transaction itself is the lock."""
+    list(Project.objects.select_for_update(no_key=True).filter(pk=project_id).values_list("pk"))
+
+
+def create_key(project: Project, *, name: str) -> str:
+    """Returns the key itself, which cannot be had again."""
+    key = f"tl_{secrets.token_urlsafe(32)}"
+    ApiKey.objects.create(project=project, name=name, prefix=key[:9], key_hash=_hash(key))
+    return key
+
+
+def revoke_key(key: ApiKey) -> None:
+    ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now())
+
+
+def find_key(key: str) -> ApiKey | None:
+    return ApiKey.objects.select_related("project").filter(key_hash=_hash(key), revoked_at=None).first()
+
+
+def first_account_token() -> str | None:
+    """The secret in the link that makes the first account; None once there is an account."""
+    return None if User.objects.exists() else salted_hmac("first account", "", algorithm="sha256").hexdigest()[:32]
+
+
+@transaction.atomic
+def create_first_account(*, username: str, password: str) -> User:
+    lock_project(ensure_project().pk)
+    if User.objects.exists():
+        raise Conflict("The first account has already been made. Sign in instead.")
+    return User.objects.create_superuser(username, password=password)
+
+
+def _hash(key: str) -> str:
+    # A key has 256 random bits, so a fast hash is as safe as a slow one.
+    return sha256(key.encode()).hexdigest()

@@ -1,0 +1,24 @@
+from django.contrib import admin
+from django.urls import include, path, re_path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+
+from apps.core.views import healthz, unknown_route
+
+urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("", include("apps.portal.urls")),
+    path("", include("apps.evaluation.urls")),
+    path("", include("apps.imports.urls")),
+    path("", include("apps.mappings.urls")),
+    path("", include("apps.streams.urls")),
+    path("", include("apps.connections.urls")),
+    path("", include("apps.conversations.urls")),
+    path("", include("apps.llm.urls")),
+    path("", include("apps.projects.urls")),
+    path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", admin.site.urls),
+    path("api/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("api/docs", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    re_path(r"^(?:api|otlp)/", unknown_route),
+]
