@@ -39,6 +39,8 @@ class Query:
     filters: Sequence[TrafficFilter] = ()
     cursor: str | None = None
     limit: int = 1000
+    metadata_keys: Sequence[str] = ()
+    """The keys that a mapping reads. Langfuse may cut the values of all others at 200 characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +126,12 @@ class Provider(Protocol):
     def read_scores(self, query: Query) -> Page:
         """Scores and feedback given in the window, as score records. No request where rows carry them already."""
 
-    def trace_url(self, project: ExternalProject, trace_id: str) -> str | None:
-        """Where a person sees the trace in the provider's own pages. Makes no request."""
+    def trace_url(self, project: ExternalProject, trace_id: str, record_id: str | None = None) -> str | None:
+        """Where a person sees the trace in the provider's own pages. Makes no request.
+
+        Braintrust links to a row, so it needs the id of one of the trace's records.
+        """
 
 
 TRACES_PER_LOOKUP = 100
+MAX_PROJECTS = 1000

@@ -6,6 +6,8 @@ from typing import Any
 from apps.connections.providers.records import Record, TrafficFilter
 from apps.core import jsontext
 
+_CUT_AT = 200
+
 
 def compile_filters(filters: Sequence[TrafficFilter]) -> Callable[[Record], bool]:
     """A test for records that pass every filter."""
@@ -17,6 +19,25 @@ def filter_execution(filters: Sequence[TrafficFilter], pushed: Sequence[TrafficF
     if len(pushed) == len(filters):
         return "before_download"
     return "partial" if pushed else "after_download"
+
+
+def is_portable(filter: TrafficFilter) -> bool:
+    """Whether every provider is sure to read the filter's path and values as the local test does."""
+    if filter["path"].count(".") > 1:
+        return False
+    values = filter.get("values")
+    return filter["op"] == "exists" or (bool(values) and all(map(_is_plain_text, values or ())))
+
+
+def _is_plain_text(value: str) -> bool:
+    # Providers compare typed values, cut long ones, differ on escapes, and store what U+FFFD replaced.
+    if not (0 < len(value) < _CUT_AT and value.isprintable()) or any(mark in value for mark in '"\\\ufffd'):
+        return False
+    try:
+        jsontext.decode(value)
+    except jsontext.InvalidJSON:
+        return True
+    return False
 
 
 def _compile(filter: TrafficFilter) -> Callable[[Record], bool]:

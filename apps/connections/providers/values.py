@@ -1,11 +1,18 @@
 """Lenient readers for the fields of a row. A value of the wrong type reads as absent."""
 
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from apps.connections.providers.records import MAX_ID_LENGTH, Record, unreadable_record
 from apps.core import jsontext
 from apps.core.times import LATEST_TIME, from_iso, to_iso
+
+
+class BadRow(NamedTuple):
+    """Stands in a page for a row whose JSON could not be decoded."""
+
+    reason: str
+    text: str
 
 
 def as_object(value: Any) -> dict[str, Any]:
@@ -73,6 +80,8 @@ def usable_ids(id: str, *others: str) -> bool:
 
 def unreadable_row(row: Any) -> Record:
     """For a row that is no object, or whose ids are not usable."""
+    if type(row) is BadRow:
+        return unreadable_record(reason=row.reason, text=row.text)
     if type(row) is dict:
         reason = f"The row has no id, or an id of more than {MAX_ID_LENGTH} characters."
     else:
