@@ -48,9 +48,12 @@ class LangSmithStandIn(TracingStandIn):
                 run.row["feedback_stats"] = (run.row.get("feedback_stats") or {}) | {name: stats}
 
     def _span_row(self, id, trace_id, parent_id, name, type, start, end, input, output, metadata, tags):
+        parent = self.spans.entries.get(parent_id)
+        place = f"{re.sub('[-:.]', '', _zoneless(start))}Z{id}"
         return {
             "id": id,
             "trace_id": trace_id,
+            "dotted_order": f"{parent.row.get('dotted_order')}.{place}" if parent else place,
             "parent_run_id": parent_id,
             "name": name,
             "run_type": type if type in ("llm", "tool") else "chain",

@@ -48,12 +48,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 class LangSmith:
     label = "LangSmith"
-    regions = {
-        "us": "https://api.smith.langchain.com",
-        "eu": "https://eu.api.smith.langchain.com",
-        "apac": "https://apac.api.smith.langchain.com",
-        "aws": "https://aws.api.smith.langchain.com",
-    }
+    regions = {"us": "https://api.smith.langchain.com", "eu": "https://eu.api.smith.langchain.com"}
     change_overlap = 15 * MINUTE
     tracks_changes = False
 
