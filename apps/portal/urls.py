@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from apps.portal import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("theme", views.choose_theme, name="theme"),
+    path("", include("apps.portal.dashboard.urls")),
+]

@@ -1,0 +1,7 @@
+from django.urls import path
+
+from apps.portal.dashboard import views
+
+urlpatterns = [
+    path("p/<slug:project>/", views.dashboard, name="dashboard"),
+]

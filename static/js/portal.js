@@ -1,0 +1,67 @@
+// What every page shares. Behaviour is asked for with data attributes; docs/portal.md lists them.
+(() => {
+  const failure = document.getElementById("failure");
+  const announce = (text) => (document.getElementById("announcer").textContent = text);
+  const on = (type, handler) => document.addEventListener(type, handler);
+
+  function fail(text) {
+    failure.textContent = text;
+    failure.hidden = false;
+    announce(text);
+  }
+
+  function closeMenus(except) {
+    for (const menu of document.querySelectorAll("details.menu[open]")) {
+      if (menu.contains(except)) continue;
+      if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+      menu.open = false;
+    }
+  }
+
+  async function copy(button) {
+    const source = document.getElementById(button.dataset.copy);
+    getSelection().selectAllChildren(source);
+    // The clipboard exists only on HTTPS and localhost; elsewhere the text is left selected.
+    if (!navigator.clipboard) return announce("Selected, ready to copy");
+    await navigator.clipboard.writeText(source.textContent);
+    announce((button.textContent = "Copied"));
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  }
+
+  on("click", ({ target }) => {
+    closeMenus(target);
+    const control = target.closest("[data-dialog], [data-close], [data-copy]");
+    if (!control) return;
+    if (control.dataset.dialog) document.getElementById(control.dataset.dialog).showModal();
+    else if (control.dataset.copy) copy(control);
+    else control.closest("dialog").close();
+  });
+  on("keydown", ({ key }) => key === "Escape" && closeMenus(null));
+  on("change", ({ target }) => target.closest("[data-autosubmit]") && target.form?.requestSubmit());
+
+  on("htmx:beforeRequest", ({ detail }) => {
+    // Only what a person asked for dims: a poll would make the page flicker.
+    const { requestConfig, target, xhr } = detail;
+    if (!["click", "submit", "change"].includes(requestConfig.triggeringEvent?.type)) return;
+    target.setAttribute("aria-busy", "true");
+    xhr.addEventListener("loadend", () => target.removeAttribute("aria-busy"));
+  });
+  on("htmx:beforeSwap", ({ detail }) => {
+    const { status, responseURL, responseText } = detail.xhr;
+    failure.hidden = true;
+    if (new URL(responseURL).pathname === document.body.dataset.signIn) {
+      detail.shouldSwap = false;
+      location.reload();
+    } else if (status >= 500 || (status >= 400 && responseText.includes("<main data-error-page"))) {
+      detail.shouldSwap = false;
+      fail(status >= 500 ? "The server could not do that. Try again." : "This page is out of date. Reload it.");
+    }
+  });
+  on("htmx:sendError", () => fail("Turnlight cannot be reached. Check your connection, then try again."));
+  on("htmx:load", ({ target }) => {
+    const find = (selector) => (target.matches(selector) ? target : target.querySelector(selector));
+    find("dialog[data-open]:not([open])")?.showModal();
+    const news = target !== document.body && find("[data-announce]");
+    if (news) announce(news.dataset.announce || news.textContent);
+  });
+})();
