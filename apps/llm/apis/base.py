@@ -1,0 +1,81 @@
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+import httpx2
+import msgspec
+
+from apps.core import jsontext
+from apps.core.http import AddressRefused
+from apps.llm.apis.failures import named_failure
+from apps.llm.errors import KeyRefused, MalformedReply, ModelError
+from apps.llm.values import Model
+
+MAX_REPLY_BYTES = 8 * 2**20
+NO_KEY = "none"
+"""The SDKs insist on a key, and would otherwise look for one in the environment."""
+
+T = TypeVar("T")
+
+
+class Prompt(NamedTuple):
+    system: str
+    user: str
+    schema: dict[str, Any]
+    output_limit: int
+
+
+class Completion(NamedTuple):
+    text: str
+    input_tokens: int | None
+    output_tokens: int | None
+    reasoned: bool
+    failure: ModelError | None
+    """Why the text is no answer, although the call was billed."""
+
+
+class Api(ABC):
+    def __init__(self, model: Model) -> None:
+        if not (model.key.isascii() and model.key.isprintable()):
+            raise KeyRefused("The model's key has a character that no key has.")
+        self.model = model
+        self.timeout = httpx2.Timeout(model.timeout, connect=min(10, model.timeout))
+
+    @abstractmethod
+    def complete(self, prompt: Prompt) -> Completion: ...
+
+    @abstractmethod
+    def context_tokens(self) -> int | None:
+        """The context size, if the server tells it."""
+
+    @property
+    @abstractmethod
+    def sdk_error(self) -> type[Exception]: ...
+
+    @contextmanager
+    def naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (self.sdk_error, httpx2.HTTPError, AddressRefused) as error:
+            raise named_failure(error, self.model) from None
+
+    def read(self, call: AbstractContextManager[Any], shape: type[T]) -> T:
+        """Make an SDK call and read its body here, so that an endless or trickling one is given up."""
+        deadline, body = time.monotonic() + self.model.timeout, bytearray()
+        with self.naming_failures(), call as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    raise MalformedReply("The reply is far too long to be an answer.")
+                if time.monotonic() > deadline:
+                    raise httpx2.ReadTimeout("The reply took too long.")
+        return decoded(bytes(body), shape)
+
+
+def decoded(body: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(jsontext.decode(body), shape, strict=False)
+    except (jsontext.InvalidJSON, msgspec.ValidationError):
+        raise MalformedReply("The server's reply is not that of a model API. Check the base URL.") from None

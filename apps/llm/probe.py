@@ -1,0 +1,43 @@
+"""Finds out what a model accepts."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from apps.llm.apis import api_of
+from apps.llm.client import ask
+from apps.llm.errors import ModelError
+from apps.llm.services import id_of, remember_capabilities
+from apps.llm.values import Capabilities, Model
+from apps.projects.models import Project
+
+_SCHEMA = {
+    "type": "object",
+    "properties": {"ready": {"type": "boolean"}},
+    "required": ["ready"],
+    "additionalProperties": False,
+}
+
+
+def probe(model: Model, project: Project | int) -> Model:
+    """The model with the capabilities found, which are also stored. Makes one small paid call; raises as `ask` does."""
+    model = replace(model, capabilities=Capabilities.assumed_for(model.kind))
+    model = ask(
+        model,
+        project,
+        system="This is a connection test.",
+        user='Set "ready" to true.',
+        schema=_SCHEMA,
+        validate=_any_answer,
+        purpose="test",
+    ).model
+    # Most servers do not tell their context size; then it is learnt from the first prompt that is too long.
+    with suppress(ModelError):
+        if (size := api_of(model).context_tokens()) and size > 0:
+            model = replace(model, capabilities=replace(model.capabilities, context_tokens=size))
+    remember_capabilities(model, id_of(project))
+    return model
+
+
+def _any_answer(answer: dict[str, Any]) -> dict[str, Any]:
+    return answer
