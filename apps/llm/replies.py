@@ -12,8 +12,10 @@ _MAX_OBJECTS = 200
 _OBJECT_START = re.compile(r'\{\s*"')
 _THINKING_START = re.compile(r"\s*<think(?:ing)?>")
 _THINKING_END = re.compile(r"</think(?:ing)?>")
+# Some chat templates open the block themselves. No JSON string has the start of a line in it.
+_UNOPENED_THINKING_END = re.compile(r"^</think(?:ing)?>", re.MULTILINE)
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
-_NOT_WORDS = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]|[^A-Za-z0-9]")
+_NOT_WORDS = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]|[^A-Za-z0-9{}:]")
 
 
 def find_answer(reply: str, *, keys: Collection[str], prompt: str) -> dict[str, Any]:
@@ -28,7 +30,7 @@ def find_answer(reply: str, *, keys: Collection[str], prompt: str) -> dict[str, 
     if any(re.search(rf"""["']{re.escape(key)}["']\s*:""", prose) for key in keys):
         raise MalformedReply("The reply has part of a second answer that is not valid JSON.")
     # A model that talks around an object taken from the transcript is quoting it.
-    if _FENCE.sub("", prose).strip() and _words(source) in _words(prompt):
+    if _FENCE.sub("", reply.replace(source, "")).strip() and _words(source) in _words(prompt):
         raise MalformedReply("The only answer in the reply is quoted from the conversation.")
     try:
         return jsontext.decode(json.dumps(answer))
@@ -41,8 +43,7 @@ def shows_thinking(reply: str) -> bool:
 
 
 def _after_thinking(reply: str) -> str:
-    # Some chat templates open the block themselves, so only its end is in the reply.
-    if not _OBJECT_START.match(_FENCE.sub("", reply, count=1).lstrip()) and (end := _THINKING_END.search(reply)):
+    if end := (_THINKING_END if shows_thinking(reply) else _UNOPENED_THINKING_END).search(reply):
         return reply[end.end() :]
     return "" if shows_thinking(reply) else reply
 
