@@ -1,0 +1,167 @@
+"""The tools that an agent called on the way to a reply."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from apps.connections.providers.records import Record
+from apps.conversations.turns import USER
+from apps.core.jsontext import encode
+
+from .compile import Rule
+from .dialects import TOOL, Call, Message, latest_first, read_message
+from .pointers import opened
+from .reading import Reading
+from .spans import SpanTree
+from .values import shortened
+
+MAX_CALLS = 50
+MAX_CALL_TEXT = 4_000
+_MAX_NAME_LENGTH = 200
+_MAX_STEPS = 1_000
+_MAX_MODEL_CALLS = 6
+
+_INPUT_KEYS = ("langfuse.observation.input", "traceloop.entity.input", "mlflow.spanInputs", "gen_ai.prompt")
+_OUTPUT_KEYS = ("langfuse.observation.output", "traceloop.entity.output", "mlflow.spanOutputs", "gen_ai.completion")
+_PROMPT_KEYS = ("gen_ai.input.messages", "llm.input_messages", "ai.prompt.messages", *_INPUT_KEYS)
+_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call_id")
+_ARGUMENT_KEYS = ("gen_ai.tool.call.arguments", "ai.toolCall.args", "tool_arguments", "gen_ai.input.messages")
+_RESULT_KEYS = ("gen_ai.tool.call.result", "ai.toolCall.result", "tool_response", "gen_ai.output.messages")
+
+Described = tuple[dict[str, Any], ...]
+
+
+def tool_calls(reading: Reading, rule: Rule, listed: Described) -> Described:
+    """What the turn's messages show, completed by its tool spans. `listed` is what a layout found in its messages."""
+    calls = [Call(**call) for call in listed] if rule.turn_layout != "span" else _own_calls(reading, rule)
+    if len(reading.tree.spans) == 1:
+        return listed or (described(calls) if calls else ())
+    tree = reading.tree
+    start, end = tree.outline.extent(reading.speaker)
+    tools, models = tree.once("tools", lambda: _places(tree))
+    spans = tree.outline.spans
+    first, last = bisect_left(models, start), bisect_left(models, end)
+    # A tool's result goes to a second model call, so a single one has nothing to add.
+    if not calls and last - first > 1:
+        recent = models[max(first, last - _MAX_MODEL_CALLS) : last]
+        calls = max((tree.once(("asked", place), lambda: _asked_in(spans[place])) for place in recent), key=len)  # noqa: B023
+    first = bisect_left(tools, start)
+    run = [_tool_span(spans[place]) for place in tools[first : first + MAX_CALLS] if place < end]
+    return described(_merged(calls, run))
+
+
+def paired(steps: Iterable[Message]) -> list[Call]:
+    """Each request with its answer: the one with its id, else the next one."""
+    calls: list[Call] = []
+    unanswered: list[Call] = []
+    for step in steps:
+        for call in step.calls[: MAX_CALLS - len(calls)]:
+            calls.append(call)
+            if call.result is None and not call.error:
+                unanswered.append(call)
+        for answer in step.results:
+            if asked := _take(unanswered, answer, by_name=False):
+                asked.result, asked.error = answer.result, answer.error
+    return calls
+
+
+def described(calls: list[Call]) -> Described:
+    return tuple(
+        {
+            "name": _text(call.name, _MAX_NAME_LENGTH),
+            "arguments": _text(call.arguments, MAX_CALL_TEXT),
+            "result": _text(call.result, MAX_CALL_TEXT),
+            "error": _text(call.error or None, MAX_CALL_TEXT),
+        }
+        for call in calls[:MAX_CALLS]
+    )
+
+
+def _own_calls(reading: Reading, rule: Rule) -> list[Call]:
+    best: list[Call] = []
+    for name in ("input", "output"):
+        field = rule.fields[name]
+        if field.reads_messages and (pointer := reading.values[name][1]) and (span := reading.span_of(field)):
+            best = max(best, _since_the_user(pointer.get(span)), key=len)
+    return best
+
+
+def _asked_in(model_call: Record) -> list[Call]:
+    return _since_the_user(_attribute(model_call, _PROMPT_KEYS, model_call["input"]))
+
+
+def _since_the_user(value: Any) -> list[Call]:
+    steps = []
+    for message in islice(latest_first(value), _MAX_STEPS):
+        steps.append(message)
+        if message.role == USER and not message.results:
+            break
+    return paired(reversed(steps))
+
+
+def _places(tree: SpanTree) -> tuple[list[int], list[int]]:
+    """Where the tool spans and the model calls are in the outline."""
+    outline = tree.outline
+    tools: list[int] = []
+    models: list[int] = []
+    for place, span in enumerate(outline.spans):
+        kind = span["span_attributes"].get("type")
+        if kind not in ("tool", "llm") or span["id"] in tree.scoring:
+            continue
+        if kind == "llm":
+            models.append(place)
+        # A framework and a decorator may each log the same call, one inside the other.
+        elif not (tools and outline.parents[place] == tools[-1] and _name(span) == _name(outline.spans[tools[-1]])):
+            tools.append(place)
+    return tools, models
+
+
+def _tool_span(span: Record) -> Call:
+    arguments = _attribute(span, (*_ARGUMENT_KEYS, *_INPUT_KEYS), span["input"])
+    wrapped = opened(arguments)
+    if type(wrapped) is dict and wrapped.get("args") == [] and "kwargs" in wrapped:
+        arguments = wrapped["kwargs"]
+    result = _attribute(span, (*_RESULT_KEYS, *_OUTPUT_KEYS), span["output"])
+    error = span["error"]
+    message = read_message(opened(result))
+    if message and message.role == TOOL and message.results:
+        result, error = message.results[0].result, error or message.results[0].error
+    return Call(_attribute(span, _ID_KEYS, None), _name(span), arguments, result, error)
+
+
+def _name(span: Record) -> Any:
+    return _attribute(span, _NAME_KEYS, span["span_attributes"].get("name"))
+
+
+def _attribute(span: Record, keys: Iterable[str], otherwise: Any) -> Any:
+    metadata = span["metadata"]
+    return next((metadata[key] for key in keys if key in metadata), otherwise)
+
+
+def _merged(asked: list[Call], run: list[Call]) -> list[Call]:
+    merged = []
+    for call in asked:
+        span = _take(run, call, by_name=True) or call
+        result = span.result if call.result is None else call.result
+        merged.append(Call(call.id, call.name, call.arguments or span.arguments, result, call.error or span.error))
+    return merged + run
+
+
+def _take(calls: list[Call], wanted: Call, *, by_name: bool) -> Call | None:
+    """Remove and give the call that is the wanted one. Calls whose ids differ are never the same."""
+    possible = [call for call in calls if not (call.id and wanted.id) or call.id == wanted.id]
+    named = [call for call in possible if call.name == wanted.name]
+    found = (
+        next((call for call in possible if call.id and wanted.id), None)
+        or next((call for call in named if by_name and opened(call.arguments) == opened(wanted.arguments)), None)
+        or next(iter(named if by_name else named or possible), None)
+    )
+    if found:
+        calls[:] = [call for call in calls if call is not found]
+    return found
+
+
+def _text(value: Any, limit: int) -> str:
+    return shortened("" if value is None else value if type(value) is str else encode(value).decode(), limit)
