@@ -35,5 +35,5 @@ def await_incomplete(project_id: int, *, channel: int) -> None:
 @transaction.atomic
 def _change(project_id: int, sessions: QuerySet[Session], **values: Any) -> None:
     lock_project(project_id)
-    mark_days_dirty(project_id, sessions.values_list("started_at", flat=True))
+    mark_days_dirty(project_id, sessions.values_list("dated_at", flat=True))
     sessions.update(**values)

@@ -14,6 +14,15 @@ class Hold(models.TextChoices):
     INCOMPLETE = "incomplete", "Cut short by the history budget"
 
 
+class Judging(models.TextChoices):
+    """What became of a session's present messages. Any change to them makes it pending again."""
+
+    PENDING = "", "Pending"
+    DONE = "done", "Done"
+    FAILED = "failed", "Failed"
+    SKIPPED = "skipped", "Not sampled"
+
+
 class SessionQuerySet(models.QuerySet["Session"]):
     def identified_by(self, *, session_id: str, user_id: str | None = None) -> "SessionQuerySet":
         found = self.filter(session_hash=hash64(session_id))
@@ -21,7 +30,7 @@ class SessionQuerySet(models.QuerySet["Session"]):
 
 
 class Session(models.Model):
-    """One conversation. Only `admission` writes it."""
+    """One conversation. Only `admission` writes it, apart from the date and the marks that evaluation leaves."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="sessions", db_index=False)
     user_id = models.TextField()
@@ -30,6 +39,8 @@ class Session(models.Model):
     session_hash = models.BigIntegerField(editable=False)
     revision = models.PositiveIntegerField(help_text="Rises whenever the messages change.")
     started_at = models.FloatField()
+    dated_at = models.FloatField(help_text="Places it in figures and lists: its start, unless the date is pinned.")
+    date_pinned = models.BooleanField(db_default=False, help_text="A reported outcome gave the date.")
     last_message_at = models.FloatField()
     active_at = models.FloatField(help_text="The quiet period before judging counts from here.")
     message_count = models.PositiveIntegerField()
@@ -38,6 +49,12 @@ class Session(models.Model):
     agent_version = models.TextField(blank=True, help_text="That of the last turn.")
     hold = models.CharField(max_length=10, choices=Hold, blank=True, db_default="")
     hold_channel = models.BigIntegerField(null=True, blank=True, editable=False)
+    holdout = models.BooleanField(db_default=False)
+    evaluation_only = models.BooleanField(db_default=False)
+    draw = models.FloatField(editable=False, help_text="A stable number from 0 to 1, for sampling and judging order.")
+    judging = models.CharField(max_length=10, choices=Judging, blank=True, db_default="")
+    has_outcome = models.BooleanField(db_default=False, editable=False)
+    reported = models.BooleanField(db_default=False, editable=False, help_text="Its outcome did not come from a judge.")
 
     objects = SessionQuerySet.as_manager()
 
@@ -46,7 +63,14 @@ class Session(models.Model):
             models.UniqueConstraint(fields=["project", "session_hash", "user_hash"], name="one_session_per_identity")
         ]
         indexes = [
-            models.Index(fields=["project", "started_at"], name="session_by_start"),
+            models.Index(fields=["project", "dated_at"], name="session_by_date"),
+            models.Index(
+                fields=["project", "dated_at"], condition=models.Q(has_outcome=True), name="session_with_outcome"
+            ),
+            models.Index(fields=["project", "draw"], condition=models.Q(judging="", hold=""), name="session_to_judge"),
+            models.Index(
+                fields=["project", "active_at"], condition=models.Q(judging="", hold=""), name="session_by_activity"
+            ),
             models.Index(
                 fields=["hold_channel"], condition=models.Q(hold_channel__isnull=False), name="session_by_hold"
             ),
@@ -69,6 +93,8 @@ class Turn(models.Model):
     size = models.PositiveIntegerField(help_text="Messages it contained, those of earlier turns included.")
     agent_version = models.TextField(blank=True)
     source = models.TextField(blank=True)
+    holdout = models.BooleanField(db_default=False)
+    evaluation_only = models.BooleanField(db_default=False)
     digest = models.BigIntegerField(editable=False)
 
     class Meta:
@@ -87,6 +113,9 @@ class Message(models.Model):
     sort_at = models.FloatField(editable=False)
     thread = models.BigIntegerField(editable=False)
     ordinal = models.BigIntegerField(editable=False)
+    shadow_is_new = models.BooleanField(
+        db_default=False, editable=False, help_text="No comparison is queued for it yet."
+    )
     learnings = models.JSONField(null=True, blank=True, help_text="Pairs of a learning's id and whether it was cited.")
     content = models.TextField(blank=True)
     shadow = models.TextField(blank=True, help_text="The reply made without learnings.")
@@ -96,6 +125,7 @@ class Message(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key"], name="one_message_per_key")]
+        indexes = [models.Index(fields=["id"], condition=models.Q(shadow_is_new=True), name="message_with_new_shadow")]
 
     def __str__(self) -> str:
         return f"{self.role}: {self.content[:60]}"
@@ -148,9 +178,21 @@ class DirtyDay(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     day = models.IntegerField()
+    version = models.BigIntegerField(help_text="Rises with every change, so that a count which raced one is dropped.")
+    marked_at = models.FloatField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "day"], name="one_mark_per_day")]
 
     def __str__(self) -> str:
         return f"Day {self.day}"
+
+
+class RemovalEpoch(models.Model):
+    """Counts the times that turns were removed from a project."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    epoch = models.BigIntegerField(default=1)
+
+    def __str__(self) -> str:
+        return f"Epoch {self.epoch}"

@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 USER = "User"
 AGENT = "Agent"
+AGENT_ROLES = frozenset({"agent", "assistant"})
+"""In lower case. A published role is free text."""
 
 MAX_ID_LENGTH = 1_000
 
@@ -54,6 +56,14 @@ class NewTurn(Struct, kw_only=True):
     agent_version: str = ""
     source: str = ""
     scores: dict[str, float] = field(default_factory=dict)
+    holdout: bool = False
+    """Served without learnings, for comparison. One such turn makes its session a holdout."""
+
+    finishes: bool = False
+    """The session is over, so judging need not wait for it to go quiet."""
+
+    evaluation_only: bool = False
+    """One such turn puts its session under the sampling rate for evaluation-only traffic."""
 
 
 class KnownMessage(Struct, frozen=True):

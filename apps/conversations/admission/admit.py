@@ -3,12 +3,13 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 
 from apps.conversations.admission import learnings
 from apps.conversations.admission.batch import Batch, digest_of
 from apps.conversations.admission.sessions import recount_sessions
 from apps.conversations.days import mark_days_dirty
-from apps.conversations.models import Message, Turn
+from apps.conversations.models import Message, RemovalEpoch, Turn
 from apps.conversations.turns import NewTurn
 from apps.core import bulk
 from apps.core.hashing import hash64
@@ -47,8 +48,8 @@ def admit(
 
     A known origin is replaced only by the channel that brought it, or with `overwrite`. A turn goes in whole or not at
     all: from the first that would take the new messages past `limit`, every turn that adds any is refused. `awaited`
-    sessions are not judged until the channel releases them. `active_at` starts the quiet period; by default it starts at
-    the last message.
+    sessions are not judged until the channel releases them. `active_at` starts the quiet period, which by
+    default starts at the last message.
     """
     if not turns:
         return []
@@ -119,8 +120,10 @@ def _recount(project_id: int, removed: Collection[_StoredTurn]) -> None:
     if session_ids := {turn.session_id for turn in removed}:
         learnings.recount_uses(session_ids)
         recount_sessions(project_id, session_ids)
+        if not RemovalEpoch.objects.filter(pk=project_id).update(epoch=F("epoch") + 1):
+            RemovalEpoch.objects.create(project_id=project_id)
 
 
 def _rescore(project_id: int, scores: dict[int, dict[str, float]]) -> None:
     if changed := learnings.replace_scores(scores):
-        mark_days_dirty(project_id, Turn.objects.filter(pk__in=changed).values_list("session__started_at", flat=True))
+        mark_days_dirty(project_id, Turn.objects.filter(pk__in=changed).values_list("session__dated_at", flat=True))

@@ -9,19 +9,21 @@ from msgspec import Struct
 from apps.conversations.admission import learnings
 from apps.conversations.admission.sessions import Summary, find_sessions, is_user, save_sessions
 from apps.conversations.days import mark_days_dirty
-from apps.conversations.models import Hold, Message, Turn
-from apps.conversations.turns import NewMessage, NewTurn, SessionKey
+from apps.conversations.models import Hold, Judging, Message, Turn
+from apps.conversations.turns import AGENT_ROLES, NewMessage, NewTurn, SessionKey
 from apps.core import bulk, jsontext
 from apps.core.hashing import hash64
 
 _TURN = ("id", "project_id", "session_id", "origin", "origin_hash", "channel", "trace_id", "created_at", "size")
-_TURN_LABELS = ("agent_version", "source", "digest")
-_MESSAGE = ("turn_id", "role", "created_at", *Message.IN_ORDER, "learnings", "content", "shadow", "tool_calls")
+_TURN_LABELS = ("agent_version", "source", "holdout", "evaluation_only", "digest")
+_BODY = ("learnings", "content", "shadow", "shadow_is_new", "tool_calls")
+_MESSAGE = ("turn_id", "role", "created_at", *Message.IN_ORDER, *_BODY)
+_PENDING = Judging.PENDING.value
 
 
 def digest_of(turn: NewTurn) -> int:
     """Covers all that a judge could see; scores may change without it."""
-    labels = (turn.user_id, turn.session_id, turn.agent_version, turn.source)
+    labels = (turn.user_id, turn.session_id, turn.agent_version, turn.source, turn.holdout, turn.evaluation_only)
     return hash64(msgspec.msgpack.encode((labels, turn.messages)))
 
 
@@ -39,7 +41,7 @@ class Batch:
         self.project_id = project_id
         self._stored = find_sessions(project_id, {(turn.user_id, turn.session_id) for turn in turns})
         self._places = self._stored_places(turns)
-        self._old_dates = {summary.id: summary.started_at for summary in self._stored.values()}
+        self._old_dates = {summary.id: summary.dated_at for summary in self._stored.values()}
         self._sessions: dict[SessionKey, Summary] = {}
         self._turns: list[NewTurn] = []
 
@@ -71,7 +73,11 @@ class Batch:
             summary.cover(min(times), max(times), turn)
             summary.message_count += added
             summary.revision += 1
+            summary.judging = _PENDING
             summary.active_at = max(summary.active_at, active_at or min(max(times), time.time()))
+        summary.label(turn)
+        if turn.finishes:
+            summary.active_at = 0.0
         return added
 
     def save(self, *, channel: int | None, awaited: bool) -> None:
@@ -86,7 +92,7 @@ class Batch:
         bulk.insert(Turn, (*_TURN, *_TURN_LABELS), [self._turn_row(id, turn, channel) for id, turn in numbered])
         self._save_messages(turn_ids)
         learnings.add_scores({id: turn.scores for id, turn in numbered if turn.scores})
-        dates = [summary.started_at for summary in self._sessions.values()]
+        dates = [summary.dated_at for summary in self._sessions.values()]
         mark_days_dirty(self.project_id, [*dates, *self._old_dates.values()])
 
     def _turn_row(self, id: int, turn: NewTurn, channel: int | None) -> bulk.Row:
@@ -102,6 +108,8 @@ class Batch:
             len(turn.messages),
             turn.agent_version,
             turn.source,
+            turn.holdout,
+            turn.evaluation_only,
             digest_of(turn),
         )
 
@@ -131,6 +139,7 @@ class Batch:
                 jsontext.encode(pairs).decode() if pairs else None,
                 message.content,
                 message.shadow,
+                bool(message.shadow) and message.role.lower() in AGENT_ROLES,
                 jsontext.encode(message.tool_calls).decode() if message.tool_calls else None,
             )
             if place.stored_id:

@@ -1,12 +1,13 @@
 """The session rows of a batch of turns, and the summary that each carries."""
 
 from collections.abc import Collection, Iterable
+from hashlib import sha256
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from apps.conversations.days import mark_days_dirty
-from apps.conversations.models import Hold, Message, Session, Turn
+from apps.conversations.models import Hold, Judging, Message, Session, Turn
 from apps.conversations.turns import NewTurn, SessionKey
 from apps.core import bulk
 from apps.core.hashing import hash64
@@ -29,14 +30,25 @@ class Summary(Struct):
     agent_version: str = ""
     hold: str = Hold.NONE.value
     hold_channel: int | None = None
+    dated_at: float = 0.0
+    date_pinned: bool = False
+    holdout: bool = False
+    evaluation_only: bool = False
+    judging: str = Judging.PENDING.value
     id: int = 0
     """Zero until the row exists."""
 
     def cover(self, first: float, last: float, turn: NewTurn | Turn) -> None:
         if first < self.started_at:
             self.started_at, self.source = first, turn.source
+            if not self.date_pinned:
+                self.dated_at = float(first)
         if last >= self.last_message_at:
             self.last_message_at, self.agent_version = last, turn.agent_version
+
+    def label(self, turn: NewTurn | Turn) -> None:
+        self.holdout = self.holdout or turn.holdout
+        self.evaluation_only = self.evaluation_only or turn.evaluation_only
 
 
 _COLUMNS = Summary.__struct_fields__
@@ -56,9 +68,17 @@ def save_sessions(project_id: int, sessions: dict[SessionKey, Summary]) -> None:
         summary.id = id
     bulk.insert(
         Session,
-        (*_IDENTITY, "user_id", "session_id", *_COLUMNS),
-        [(project_id, hash64(key[1]), hash64(key[0]), *key, *astuple(summary)) for key, summary in new],
+        (*_IDENTITY, "user_id", "session_id", "draw", *_COLUMNS),
+        [
+            (project_id, hash64(key[1]), hash64(key[0]), *key, _draw(project_id, key), *astuple(summary))
+            for key, summary in new
+        ],
     )
+
+
+def _draw(project_id: int, key: SessionKey) -> float:
+    digest = sha256(f"{project_id}\0{key[0]}\0{key[1]}".encode()).digest()
+    return (int.from_bytes(digest[:8]) >> 11) / 2**53
 
 
 def recount_sessions(project_id: int, ids: Collection[int]) -> None:
@@ -67,11 +87,20 @@ def recount_sessions(project_id: int, ids: Collection[int]) -> None:
     old = [Summary(*row) for row in bulk.lookup(Session, _COLUMNS, by=("id",), keys=keys)]
     new = {
         was.id: Summary(
-            was.revision + 1, active_at=was.active_at, hold=was.hold, hold_channel=was.hold_channel, id=was.id
+            was.revision + 1,
+            active_at=was.active_at,
+            hold=was.hold,
+            hold_channel=was.hold_channel,
+            dated_at=was.dated_at,
+            date_pinned=was.date_pinned,
+            id=was.id,
         )
         for was in old
     }
-    turns = Turn.objects.filter(session_id__in=ids).only("source", "agent_version").in_bulk()
+    labels = ("session_id", "source", "agent_version", "holdout", "evaluation_only")
+    turns = Turn.objects.filter(session_id__in=ids).only(*labels).in_bulk()
+    for turn in turns.values():
+        new[turn.session_id].label(turn)
     columns = ("turn_id", "session_id", "role", "created_at")
     for turn_id, session_id, role, created_at in sorted(bulk.lookup(Message, columns, by=("session_id",), keys=keys)):
         summary = new[session_id]
@@ -81,4 +110,4 @@ def recount_sessions(project_id: int, ids: Collection[int]) -> None:
     kept = [summary for summary in new.values() if summary.message_count]
     bulk.update(Session, _COLUMNS[:-1], [astuple(summary) for summary in kept])
     Session.objects.filter(pk__in=[id for id, summary in new.items() if not summary.message_count]).delete()
-    mark_days_dirty(project_id, [summary.started_at for summary in (*old, *kept)])
+    mark_days_dirty(project_id, [summary.dated_at for summary in (*old, *kept)])
