@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from apps.conversations.catalogue.views import LearningsView
+from apps.conversations.publishing.views import PublishView
+
+urlpatterns = [
+    path("api/publish_interaction", PublishView.as_view()),
+    path("api/learnings", LearningsView.as_view()),
+]

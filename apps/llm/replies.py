@@ -50,7 +50,9 @@ def _after_thinking(reply: str) -> str:
 
 def _split(text: str, keys: Collection[str]) -> tuple[list[tuple[str, dict[str, Any]]], str]:
     """The objects that could be the answer, each with its source, and the text around them."""
-    found, prose, prose_start, position = [], [], 0, 0
+    found: list[tuple[str, dict[str, Any]]] = []
+    prose: list[str] = []
+    prose_start = position = 0
     for _ in range(_MAX_OBJECTS):
         if not (match := _OBJECT_START.search(text, position)):
             return found, "".join(prose) + text[prose_start:]

@@ -1,0 +1,1 @@
+"""Conversations that an agent sends itself, a request at a time."""
