@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from apps.connections import api
+from apps.projects.routes import data_source_route
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    data_source_route("/connections", post=api.create_connection),
+    data_source_route("/connections/<int:id>/projects", get=api.discover_projects),
+]

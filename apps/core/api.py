@@ -6,7 +6,7 @@ from typing import IO, Any
 import msgspec
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.http import Http404
+from django.http import Http404, HttpRequest
 from rest_framework import exceptions, negotiation, parsers, renderers
 from rest_framework.response import Response
 
@@ -15,7 +15,7 @@ from apps.core.errors import NotFound, TooLarge, TurnlightError
 from apps.core.serializers import flatten_errors
 
 
-def read_body(stream: IO[bytes], limit: int) -> bytes:
+def read_body(stream: IO[bytes] | HttpRequest, limit: int) -> bytes:
     body = stream.read(limit + 1)
     if len(body) > limit:
         raise TooLarge(f"The request body is larger than {limit // 2**20} MiB.")

@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from apps.projects.routes import data_source_route
+from apps.streams import api
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    data_source_route("/streams/<int:id>/samples", post=api.request_sample),
+    data_source_route("/samples/<int:id>", get=api.get_sample),
+]

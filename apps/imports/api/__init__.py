@@ -1,0 +1,1 @@
+"""The data-source routes that the lifecycle has a say in."""

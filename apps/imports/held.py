@@ -1,0 +1,134 @@
+"""Held records: why they are held, their evidence, and retrying chosen ones."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db.models import Count, QuerySet
+
+from apps.core.errors import Conflict, InvalidInput, NotFound, check_revision
+from apps.core.hashing import digest
+from apps.imports.backfill import CANCELLED
+from apps.imports.locking import changing
+from apps.imports.mapping.outcomes import outcomes_of, traces_of
+from apps.imports.mapping.receipts import store_outcomes
+from apps.imports.models import Source, SourceState
+from apps.mappings.engine.outcomes import Disposition, Outcome
+from apps.mappings.engine.reasons import Reason, explain
+from apps.mappings.services import validated_mapping
+from apps.streams import inbox
+from apps.streams.models import PENDING_STATES, InboxRecord, State
+from apps.streams.packing import unpack
+from apps.streams.sampling.evidence import SPANS_PER_TRACE
+
+_EXCERPT = 2_000
+
+
+class ReasonCount(NamedTuple):
+    code: str
+    records: int
+    reason: Reason
+
+
+def reason_for(code: str) -> Reason:
+    if code == CANCELLED:
+        return Reason("The history import was cancelled", "Raise the history limit before cancelling to keep these.")
+    return explain(code)
+
+
+def held_records(source: Source, *, reason: str = "", state: State = State.HELD) -> QuerySet[InboxRecord]:
+    records = source.stream.records.filter(state=state).defer("evidence").order_by("id")
+    return records.filter(reason=reason) if reason else records
+
+
+def reason_counts(source: Source, state: State = State.HELD) -> list[ReasonCount]:
+    """Records in this state by their main reason, the commonest first."""
+    rows = (
+        source.stream.records.filter(state=state).values_list("reason").annotate(n=Count("id")).order_by("-n", "reason")
+    )
+    return [ReasonCount(code, count, reason_for(code)) for code, count in rows]
+
+
+def held_record(source: Source, id: int | str) -> InboxRecord:
+    found = (
+        source.stream.records.filter(state=State.HELD, pk=id).first()
+        if str(id).isascii() and str(id).isdigit()
+        else None
+    )
+    if not found:
+        raise NotFound(f"Record {str(id)[:40]} is not among this source's held records.", code="record_not_held")
+    return found
+
+
+def evidence_of(record: InboxRecord) -> dict[str, Any]:
+    """The record with the other stored spans of its trace, in the form that a sample gives."""
+    others = InboxRecord.objects.filter(stream_id=record.stream_id, trace_hash=record.trace_hash).exclude(pk=record.pk)
+    spans = [unpack(packed) for packed in others.values_list("evidence", flat=True)[: SPANS_PER_TRACE + 1]]
+    code = "span_limit" if len(spans) > SPANS_PER_TRACE else None
+    context = {"status": "partial" if code else "complete", "code": code, "records": spans[:SPANS_PER_TRACE]}
+    return {**unpack(record.evidence), "related_context": context}
+
+
+class RetryPlan(NamedTuple):
+    targets: list[inbox.Entry]
+    outcomes: list[Outcome]
+    digest: str
+
+    def describe(self) -> dict[str, Any]:
+        records = [_describe(entry, outcome) for entry, outcome in zip(self.targets, self.outcomes, strict=True)]
+        dispositions = [record["disposition"] for record in records]
+        counts = {name: dispositions.count(name) for name in ("ready", "held", "excluded")}
+        return {"records": records, **counts, "preview_digest": self.digest}
+
+
+def plan_retry(
+    source: Source, *, revision: int, mapping_revision: int, record_ids: Sequence[str], append_late: bool
+) -> RetryPlan:
+    """What the active mapping, or any validated one, would make of these held records."""
+    check_revision("source", given=revision, current=source.revision)
+    if source.state not in (SourceState.ACTIVE, SourceState.PAUSED):
+        raise Conflict(f"The source is {source.state}, so its records cannot be retried.")
+    if mapping_revision != source.mapping_revision:
+        validated_mapping(source.stream, mapping_revision)
+    chosen = [held_record(source, id) for id in dict.fromkeys(record_ids)]
+    entries = inbox.load_traces(source.pk, {record.trace_hash for record in chosen})
+    by_id = {entry.id: entry for entry in entries}
+    targets = [by_id[id] for id in dict.fromkeys(record.pk for record in chosen)]
+    for entry in targets:
+        entry.mapping_revision = mapping_revision
+    outcomes = outcomes_of(source, targets, traces_of(entries), now=time.time(), append_late=append_late)
+    results = sorted(
+        (entry.id, entry.digest, outcome.errors, outcome.turn) for entry, outcome in zip(targets, outcomes, strict=True)
+    )
+    return RetryPlan(targets, outcomes, digest([source.pk, revision, mapping_revision, append_late, results]))
+
+
+def retry_held(source: Source, *, revision: int, preview_digest: str | None, **selection: Any) -> dict[str, Any]:
+    """Do exactly what the preview showed, or nothing."""
+    if preview_digest is None:
+        raise InvalidInput("A retry needs the preview_digest from retry-preview.", code="preview_required")
+    with changing(source, revision=revision) as source:
+        plan = plan_retry(source, revision=revision, **selection)
+        if plan.digest != preview_digest:
+            raise Conflict("The records or the selection have changed. Preview the retry again.", code="stale_preview")
+        receipts = store_outcomes(source, plan.targets, plan.outcomes, now=time.time())
+    answer = plan.describe()
+    for record in answer["records"]:
+        state = State(receipts[int(record["id"])].state)
+        record["state"] = "pending" if state in PENDING_STATES else state.name.lower()
+    return answer
+
+
+def _describe(entry: inbox.Entry, outcome: Outcome) -> dict[str, Any]:
+    turn = outcome.turn if outcome.disposition is Disposition.READY else None
+    return {
+        "id": str(entry.id),
+        "record_id": entry.record["id"],
+        "disposition": "held" if outcome.disposition is Disposition.PENDING else outcome.disposition.value,
+        "errors": list(outcome.errors),
+        "user": turn.user_id if turn else "",
+        "session": turn.session_id if turn else "",
+        "messages": [
+            {"role": one.role, "content": one.content[:_EXCERPT]} for one in (turn.messages[-20:] if turn else ())
+        ],
+    }

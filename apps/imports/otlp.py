@@ -1,0 +1,59 @@
+"""The OTLP/HTTP endpoint of an `otel` source."""
+
+import gzip
+import zlib
+from io import BytesIO
+
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from apps.core.api import read_body
+from apps.core.errors import InvalidInput, TooLarge, TurnlightError
+from apps.imports.intake import push_records, push_target
+from apps.projects.api import bearer_token
+from apps.streams.readers.otlp import otlp_content_type, otlp_error, otlp_response, read_otlp
+
+MAX_BODY_BYTES = 32 * 2**20
+MAX_UNPACKED_BYTES = 64 * 2**20
+
+
+class UnsupportedEncoding(InvalidInput):
+    status = 415
+
+
+@csrf_exempt
+@require_POST
+def receive_traces(request: HttpRequest, id: int) -> HttpResponse:
+    kind = request.content_type or ""
+    try:
+        source = push_target(id, token=bearer_token(request.headers.get("Authorization", "")))
+        push_records(source, read_otlp(_unpacked_body(request), kind))
+    except TurnlightError as error:
+        status = 400 if error.status == 422 else error.status
+        return HttpResponse(otlp_error(kind, error.message), otlp_content_type(kind), status=status)
+    except OperationalError:
+        # Exporters send a batch again after a 503, and drop it after a 500.
+        body = otlp_error(kind, "The database is busy, full or unreachable. Nothing of this request was stored.")
+        return HttpResponse(body, otlp_content_type(kind), status=503)
+    return HttpResponse(otlp_response(kind), otlp_content_type(kind))
+
+
+def _unpacked_body(request: HttpRequest) -> bytes:
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip", "deflate"):
+        raise UnsupportedEncoding("Send the request uncompressed, or with gzip or deflate.")
+    body = read_body(request, MAX_BODY_BYTES)
+    try:
+        if encoding == "gzip":
+            body = gzip.GzipFile(fileobj=BytesIO(body)).read(MAX_UNPACKED_BYTES + 1)
+        elif encoding == "deflate":
+            body = (stream := zlib.decompressobj()).decompress(body, MAX_UNPACKED_BYTES + 1)
+            if not (stream.eof or stream.unconsumed_tail):
+                raise EOFError
+    except (OSError, EOFError, zlib.error):
+        raise InvalidInput(f"The body is not valid {encoding} data.") from None
+    if len(body) > MAX_UNPACKED_BYTES:
+        raise TooLarge(f"The request unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB. Send smaller batches.")
+    return body

@@ -1,0 +1,1 @@
+"""Reads from a provider into the inbox, one page at a time. A page and its cursor commit together."""
