@@ -8,6 +8,7 @@ from msgspec import Struct
 from apps.conversations.turns import AGENT, USER
 
 from .pointers import opened
+from .reprs import from_repr, is_repr
 
 SYSTEM = "system"
 TOOL = "tool"
@@ -60,6 +61,8 @@ def known_role(name: Any) -> str | None:
 def latest_first(value: Any, depth: int = 0) -> Iterator[Message]:
     """The messages of a list, of a request or response that holds one, or of a single message, from the last back."""
     value = opened(value)
+    if type(value) is str and is_repr(value):
+        value = from_repr(value)
     if message := read_message(value):
         yield message
     elif depth < _MAX_NESTING and type(value) is list:
@@ -182,6 +185,8 @@ def _result(item: dict[str, Any]) -> Call:
 
 
 def _result_or_error(value: Any, failed: bool) -> tuple[Any, Any]:
+    if type(value) is dict and value.keys() == {"type", "value"}:
+        value, failed = value["value"], failed or value["type"] in ("error-text", "error-json")
     if type(value) is list and value and all(texts := [block_text(block) for block in value]):
         value = "\n".join(filter(None, texts))
     return (None, value or "error") if failed else (value, None)

@@ -1,6 +1,6 @@
 """Checks of histories and events against the messages that a session has already."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from apps.conversations.turns import USER, KnownMessage, NewTurn, SessionKey
@@ -14,8 +14,12 @@ CHECKED_LAYOUTS = ("history_ids", "history_append", "message_event")
 Known = dict[int, KnownMessage]
 
 
+def needs_checking(reading: Reading) -> bool:
+    return reading.turn is not None and reading.rules[0].turn_layout in CHECKED_LAYOUTS
+
+
 def reconcile(
-    readings: Sequence[Reading],
+    readings: Iterable[Reading],
     *,
     earlier: Earlier,
     now: float,
@@ -26,10 +30,9 @@ def reconcile(
     """Hold the readings that contradict what is known, and make events wait for the gaps before them."""
     histories: dict[SessionKey, list[Reading]] = {}
     events: dict[SessionKey, list[Reading]] = {}
-    for reading in readings:
-        if turn := reading.turn:
-            group = histories if reading.sequence is None else events
-            group.setdefault((turn.user_id, turn.session_id), []).append(reading)
+    for reading in filter(needs_checking, readings):
+        turn, group = _turn(reading), histories if reading.sequence is None else events
+        group.setdefault((turn.user_id, turn.session_id), []).append(reading)
     if not (histories or events):
         return
     stored = earlier(histories.keys() | events.keys())

@@ -8,7 +8,7 @@ from apps.conversations.turns import AGENT, MAX_ID_LENGTH, USER, NewMessage
 from apps.core.hashing import hash64
 
 from .compile import Rule
-from .dialects import INTERNAL_ROLES, Message, known_role, message_of, read_message
+from .dialects import INTERNAL_ROLES, Message, known_role, latest_first, message_of, read_message
 from .pointers import opened, scalar_text
 from .reading import Reading
 from .references import capture
@@ -154,6 +154,7 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
     """What the user and the agent said. Tool calls go to the reply that follows them."""
     said: Said = []
     steps: list[Message] = []
+    is_history = rule.turn_layout.startswith("history_")
     for item in items:
         message = _message(item, rule)
         if message is None:
@@ -161,7 +162,8 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
             return []
         if message.calls or message.results:
             steps.append(message)
-        if not message.text or message.role not in (USER, AGENT):
+        # Apps often drop tool steps from later histories, so what is said before a tool call has no place in one.
+        if not message.text or message.role not in (USER, AGENT) or (is_history and message.asks_for_tool):
             continue
         if len(message.text) > MAX_TEXT_LENGTH:
             reading.hold("message_too_long")
@@ -187,7 +189,7 @@ def _message(item: Any, rule: Rule) -> Message | None:
     content = rule.message_content.get(item) if role else None
     if role and (content is not None or rule.version < 3):
         return message_of(role, item, scalar_text(content) if type(content) in (int, float) else content)
-    message = read_message(item)
+    message = read_message(item) if type(item) is not str else next(latest_first(item), None)
     if message is None:
         if role:
             return message_of(role, item, None)

@@ -10,13 +10,13 @@ from apps.core.hashing import digest
 
 from .compile import SPOKEN_FIELDS, CompiledMapping, Field, Rule
 from .guidance import field_guidance
-from .history import CHECKED_LAYOUTS
+from .history import CHECKED_LAYOUTS, reconcile
 from .layouts import MAX_MESSAGES
 from .outcomes import Trace
 from .pointers import Pointer
 from .reading import Reading
 from .references import MAX_REFERENCES
-from .run import read_records
+from .run import read_each
 from .values import MAX_BLOCKS, MAX_TEXT_LENGTH, Fault, shortened
 
 SHOWN_TEXT = 2_000
@@ -31,7 +31,8 @@ def preview(
     mapping: CompiledMapping, records: Sequence[Record], traces: Mapping[str, Trace], *, now: float
 ) -> dict[str, Any]:
     """A PreviewResult without its `mapping_revision`, as if the sample were imported into an empty project."""
-    readings = read_records(mapping, records, traces, earlier=lambda sessions: {}, now=now, final=True)
+    readings = list(read_each(mapping, records, traces))
+    reconcile(readings, earlier=lambda sessions: {}, now=now, final=True, append_late=False, first_seen={})
     proposals = [_turn_proposal(reading, mapping) for reading in readings]
     counts = Counter(proposal["disposition"] for proposal in proposals)
     blockers = Counter(code for each in proposals if each["disposition"] == "held" for code in each["errors"])

@@ -1,5 +1,6 @@
 """A mapping worked out from a sample, without a model."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -51,6 +52,7 @@ def propose(records: Sequence[Record], traces: Mapping[str, Trace]) -> Proposal:
         evidence[name] = _why_these_spans(draft)
         evidence |= {f"{name}.{field}": why for field, why in draft.evidence.items()}
         warnings += [f"{name}: {warning}" if len(drafts) > 1 else warning for warning in draft.warnings]
+    warnings += _traces_left_out(drafts, spans)
     selected = {record["id"] for record in records}
     turns = [draft.turns[place] for place in range(_MAX_EXAMPLES) for draft in drafts if place < len(draft.turns)]
     examples = sorted((turn.record["id"] for turn in turns), key=lambda id: id not in selected)
@@ -68,8 +70,9 @@ def _merged(plans: list[Plan]) -> list[Plan]:
             found[0].source.scope + found[0].source.path if found else None
             for found in (table.sessions(), table.users(None))
         ]
-        example = plan.turns[0].record["is_root"] or plan.turns[0].kind
-        traits = [plan.question.source, plan.answer.source, example, *places]
+        first = plan.turns[0]
+        level = "root" if first.record["is_root"] and first.kind != "llm" else first.kind
+        traits = [plan.question.source, plan.answer.source, level, *places]
         for group, shared in groups:
             if all(None in pair or pair[0] == pair[1] for pair in zip(traits, shared, strict=True)):
                 group.turns, group.alike = group.turns + plan.turns, list({*group.alike, *plan.alike})
@@ -87,7 +90,7 @@ def _with_conditions(drafts: list[Draft], plans: list[Plan], spans: list[Span]) 
     for draft, plan in zip(drafts, plans, strict=True):
         own = {*draft.turns, *draft.alike}
         others = [span for span in spans if span not in own or span in matched]
-        draft.when, strays = separate(draft.turns, others, plan.question.source.path)
+        draft.when, strays = separate(draft.turns, others, plan.own_path)
         matching = meeting(draft.when, spans)
         if len(kept) == _MAX_RULES - 1 or not matched.isdisjoint(matching):
             left_out += len(draft.turns)
@@ -96,11 +99,21 @@ def _with_conditions(drafts: list[Draft], plans: list[Plan], spans: list[Span]) 
         matched.update(matching)
         if strays:
             draft.warnings.append(
-                f"Nothing tells the turns from {len(strays)} other sampled spans, such as “{strays[0].name[:60]}”. "
+                f"Nothing tells the turns from other sampled spans ({len(strays)}), such as {strays[0].record['id']}. "
                 "Check the preview, and name or tag the span of a turn if it shows extra ones."
             )
     warning = f"{left_out} sampled spans look like turns of another shape, but got no rule. Check the preview."
     return kept, [warning] if left_out else []
+
+
+def _traces_left_out(drafts: list[Draft], spans: list[Span]) -> list[str]:
+    used = {span.trace for draft in drafts for span in (*draft.turns, *draft.alike)}
+    tops = {span.trace: span for span in reversed(spans) if span.trace not in used}
+    if not tops:
+        return []
+    name = Counter(span.name[:_MAX_NAME_LENGTH] for span in tops.values()).most_common(1)[0][0]
+    example = f", most often “{name}”" if name else ""
+    return [f"No turn was found in {len(tops)} of {len(tops) + len(used)} sampled traces{example}."]
 
 
 def _name(draft: Draft, taken: Mapping[str, str]) -> str:

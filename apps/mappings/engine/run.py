@@ -1,12 +1,12 @@
 """Records in, outcomes out. Preview, import and retry all come through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from apps.connections.providers.records import Record
 from apps.conversations.turns import AGENT, NewMessage, NewTurn
 
 from .compile import CompiledMapping, Rule
-from .history import CHECKED_LAYOUTS, reconcile
+from .history import needs_checking, reconcile
 from .layouts import LAYOUTS
 from .matching import choose_rule
 from .outcomes import Earlier, Outcome, Trace
@@ -29,45 +29,40 @@ def map_records(
     first_seen: Mapping[str, float] | None = None,
 ) -> list[Outcome]:
     """One outcome for each record, in order. With `final`, nothing more is expected, so nothing is left pending."""
-    readings = read_records(
-        mapping, records, traces, earlier=earlier, now=now, final=final, append_late=append_late, first_seen=first_seen
+    outcomes: list[Outcome] = []
+    to_check: dict[int, Reading] = {}
+    # Readings are dropped as soon as they can be: keeping a page of them doubles the garbage collector's work.
+    for reading in read_each(mapping, records, traces):
+        if needs_checking(reading):
+            to_check[len(outcomes)] = reading
+        outcomes.append(reading.outcome(final=final))
+    reconcile(
+        to_check.values(), earlier=earlier, now=now, final=final, append_late=append_late, first_seen=first_seen or {}
     )
-    return [reading.outcome(final=final) for reading in readings]
+    for place, reading in to_check.items():
+        outcomes[place] = reading.outcome(final=final)
+    return outcomes
 
 
-def read_records(
-    mapping: CompiledMapping,
-    records: Iterable[Record],
-    traces: Mapping[str, Trace],
-    *,
-    earlier: Earlier,
-    now: float,
-    final: bool,
-    append_late: bool = False,
-    first_seen: Mapping[str, float] | None = None,
-) -> list[Reading]:
+def read_each(mapping: CompiledMapping, records: Iterable[Record], traces: Mapping[str, Trace]) -> Iterator[Reading]:
+    """Each record as far as its trace can tell. Histories and events still have to be reconciled."""
     trees: dict[str, SpanTree] = {}
-    readings, to_check = [], []
     for record in records:
         trace_id = record["root_span_id"]
-        tree = trees.get(trace_id)
-        if tree is None:
-            tree = trees[trace_id] = SpanTree(traces.get(trace_id) or Trace([record], complete=False))
+        tree = trees.get(trace_id) or SpanTree(traces.get(trace_id) or Trace([record], complete=False))
+        if len(tree.spans) > 1:
+            trees[trace_id] = tree
         reading = Reading(record, tree)
-        readings.append(reading)
         if "unreadable" in record["native"]:
             reading.hold("unreadable_record")
         elif not record["is_root"] and record["id"] in tree.scoring:
             reading.exclude("scorer_span")
         elif rule := choose_rule(mapping, reading):
-            _read_turn(reading, rule)
-            if rule.turn_layout in CHECKED_LAYOUTS:
-                to_check.append(reading)
-    reconcile(to_check, earlier=earlier, now=now, final=final, append_late=append_late, first_seen=first_seen or {})
-    return readings
+            _read_turn(reading, rule, mapping)
+        yield reading
 
 
-def _read_turn(reading: Reading, rule: Rule) -> None:
+def _read_turn(reading: Reading, rule: Rule, mapping: CompiledMapping) -> None:
     fields = rule.fields
     user = reading.required(fields["user"])
     session = reading.required(fields["session"])
@@ -92,6 +87,7 @@ def _read_turn(reading: Reading, rule: Rule) -> None:
             trace_id=record["root_span_id"],
             agent_version=version,
             source=source,
+            evaluation_only=mapping.definition["evaluation_only"],
             scores=scores_of(reading.speaker, tree if len(tree.spans) > 1 else None),
         )
 

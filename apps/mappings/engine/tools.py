@@ -80,7 +80,8 @@ def described(calls: list[Call]) -> Described:
 
 
 def _own_calls(reading: Reading, rule: Rule) -> list[Call]:
-    best: list[Call] = []
+    is_model_call = reading.speaker["span_attributes"].get("type") == "llm"
+    best = _asked_in(reading.speaker) if is_model_call and not rule.fields["input"].reads_messages else []
     for name in ("input", "output"):
         field = rule.fields[name]
         if field.reads_messages and (pointer := reading.values[name][1]) and (span := reading.span_of(field)):
@@ -119,16 +120,21 @@ def _places(tree: SpanTree) -> tuple[list[int], list[int]]:
 
 
 def _tool_span(span: Record) -> Call:
-    arguments = _attribute(span, (*_ARGUMENT_KEYS, *_INPUT_KEYS), span["input"])
+    arguments = _unwrapped(_attribute(span, (*_ARGUMENT_KEYS, *_INPUT_KEYS), span["input"]))[0]
     wrapped = opened(arguments)
-    if type(wrapped) is dict and wrapped.get("args") == [] and "kwargs" in wrapped:
+    if type(wrapped) is dict and "kwargs" in wrapped and not wrapped.get("args"):
         arguments = wrapped["kwargs"]
-    result = _attribute(span, (*_RESULT_KEYS, *_OUTPUT_KEYS), span["output"])
-    error = span["error"]
-    message = read_message(opened(result))
+    result, error = _unwrapped(_attribute(span, (*_RESULT_KEYS, *_OUTPUT_KEYS), span["output"]))
+    return Call(_attribute(span, _ID_KEYS, None), _name(span), arguments, result, span["error"] or error)
+
+
+def _unwrapped(value: Any) -> tuple[Any, Any]:
+    """A value and an error. Some frameworks dress a tool's arguments or result as a message."""
+    inner = opened(value)
+    message = read_message(inner[0] if type(inner) is list and len(inner) == 1 else inner)
     if message and message.role == TOOL and message.results:
-        result, error = message.results[0].result, error or message.results[0].error
-    return Call(_attribute(span, _ID_KEYS, None), _name(span), arguments, result, error)
+        return message.results[0].result, message.results[0].error
+    return value, None
 
 
 def _name(span: Record) -> Any:
@@ -137,6 +143,8 @@ def _name(span: Record) -> Any:
 
 def _attribute(span: Record, keys: Iterable[str], otherwise: Any) -> Any:
     metadata = span["metadata"]
+    if type(metadata.get("attributes")) is dict:  # Where Langfuse keeps those of a span that came by OTLP.
+        metadata = metadata["attributes"]
     return next((metadata[key] for key in keys if key in metadata), otherwise)
 
 
@@ -150,11 +158,11 @@ def _merged(asked: list[Call], run: list[Call]) -> list[Call]:
 
 
 def _take(calls: list[Call], wanted: Call, *, by_name: bool) -> Call | None:
-    """Remove and give the call that is the wanted one. Calls whose ids differ are never the same."""
-    possible = [call for call in calls if not (call.id and wanted.id) or call.id == wanted.id]
+    """Remove and give the call that is the wanted one. A framework may give a tool's span an id of its own."""
+    possible = [call for call in calls if by_name or not (call.id and wanted.id)]
     named = [call for call in possible if call.name == wanted.name]
     found = (
-        next((call for call in possible if call.id and wanted.id), None)
+        next((call for call in calls if wanted.id and call.id == wanted.id), None)
         or next((call for call in named if by_name and opened(call.arguments) == opened(wanted.arguments)), None)
         or next(iter(named if by_name else named or possible), None)
     )

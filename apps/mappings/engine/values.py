@@ -1,5 +1,6 @@
 """Turning the value that a pointer found into text, a time or proof of completion."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from enum import Enum
@@ -10,6 +11,7 @@ from apps.core.times import LATEST_TIME
 
 from .dialects import TOOL, block_text, latest_first, read_message
 from .pointers import opened, scalar_text
+from .reprs import is_repr
 
 MAX_TEXT_LENGTH = 100_000
 MAX_BLOCKS = 100
@@ -18,6 +20,8 @@ FINISHED_WORDS = frozenset(
     "complete completed done finished success succeeded successful ok stop end_turn ended "  # noqa: SIM905
     "error failed cancelled canceled".split()
 )
+
+_JSON_START = re.compile(r'\s{0,20}(\{|\[\s{0,20}[\[{]?)\s{0,20}["{]')
 
 
 class Fault(Enum):
@@ -99,6 +103,11 @@ def completion(value: Any) -> bool | Fault:
     return finished or Fault.MISSING
 
 
+def is_data(text: str) -> bool:
+    """Whether text starts like JSON or a printed object, which may have been cut short."""
+    return _JSON_START.match(text) is not None or is_repr(text)
+
+
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -120,8 +129,8 @@ def _is_spoken(block: dict[str, Any]) -> bool:
 
 
 def _bare_text(value: Any) -> str | Fault:
-    """Many APIs take or give a string in place of a message. JSON, even cut short, is not something said."""
+    """Many APIs take or give a string in place of a message. Data is not something said."""
     value = opened(value)
-    if type(value) is str and value.lstrip().startswith(('{"', "[{", "[[")):
+    if type(value) is str and is_data(value):
         return Fault.INVALID
     return Fault.MISSING if value in ([], {}) else plain_text(value)

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 from apps.connections.providers.records import is_scorer, new_record
+from apps.core.hashing import hash64
 from apps.core.times import to_iso
 from apps.mappings.engine.compile import compile_mapping
 from apps.mappings.engine.outcomes import Trace
@@ -118,3 +119,21 @@ def proposed(records, sample=None):
     sampled = {record["root_span_id"] for record in sample}
     proposal = propose(sample, traces_of(record for record in records if record["root_span_id"] in sampled))
     return proposal, compile_mapping(expand_definition(proposal.definition))
+
+
+def copies(records, count):
+    """The same traffic again and again, with other span, user and session ids."""
+    text = json.dumps(records)
+    made = []
+    for number in range(count):
+        for record in json.loads(text.replace("conv-", f"conv{number}-").replace("u-100", f"u{number}-100")):
+            record |= {key: f"{number}.{record[key]}" for key in ("id", "span_id", "root_span_id")}
+            made.append(record | {"span_parents": [f"{number}.{parent}" for parent in record["span_parents"]]})
+    return made
+
+
+def roots_first(records, size=50):
+    """A sample as a source takes it, and its traces."""
+    sample = sorted(selected(records), key=lambda record: (not record["is_root"], hash64(record["id"])))[:size]
+    sampled = {record["root_span_id"] for record in sample}
+    return sample, traces_of(record for record in records if record["root_span_id"] in sampled)

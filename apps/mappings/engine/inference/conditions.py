@@ -15,7 +15,7 @@ _MAX_CONDITIONS = 10
 _MAX_NAMES = 20
 _MAX_VALUE_LENGTH = 512
 _MAX_TRIED = 80
-_KIND_WORDS = frozenset({"kind", "type", "operation", "node", "name", "purpose", "integration", "function"})
+_KIND_WORDS = frozenset({"kind", "type", "operation", "node", "name", "purpose", "integration"})
 
 
 def separate(wanted: Sequence[Span], others: Sequence[Span], needed_path: str) -> tuple[list[Condition], list[Span]]:
@@ -37,7 +37,8 @@ def separate(wanted: Sequence[Span], others: Sequence[Span], needed_path: str) -
             break
     for condition in reversed(chosen.copy()):
         without = [other for other in chosen if other is not condition]
-        if len(meeting(without, others)) == len(rest):
+        # That a value merely exists says little about spans unlike any in the sample.
+        if any(other["op"] != "exists" for other in without) and len(meeting(without, others)) == len(rest):
             chosen = without
     return chosen or first, rest
 
@@ -71,10 +72,13 @@ def _conditions(wanted: Sequence[Span], needed_path: str) -> Iterator[Condition]
     yield from _one_of("/is_root", ["true"])
     yield from by_name if is_stable else ()
     yield from _one_of("/span_attributes/type", [example.kind])
+    if example.kind == "llm":
+        yield {"path": needed_path, "op": "exists"}
     constants = {
         path: text
         for path, value in example.contents.scalars.items()
         if path.startswith("/metadata/")
+        and path.count("/") < 4
         and (text := scalar_text(value))
         and all(span.contents.scalars.get(path) == value for span in wanted[:50])
     }

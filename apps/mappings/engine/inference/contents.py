@@ -10,8 +10,9 @@ from msgspec import Struct
 from apps.connections.providers.records import Record
 from apps.conversations.turns import AGENT, USER
 
-from ..dialects import SYSTEM, Message, latest_first, read_message
+from ..dialects import SYSTEM, latest_first, read_message
 from ..pointers import child_path, children, opened
+from ..reprs import is_repr
 from ..values import text_blocks
 from .names import is_plumbing
 
@@ -36,6 +37,8 @@ class Dialog(Struct):
     """How the system prompt begins."""
 
     asks_for_tool: bool
+    is_printed: bool
+    """Logged as Python prints it, which SDKs often cut short."""
 
     @property
     def question(self) -> str:
@@ -69,23 +72,23 @@ class Contents:
     def _take(self, path: str, logged: Any) -> list[tuple[Any, Any]]:
         """Note a value, and give what is worth looking at inside it."""
         value = opened(logged)
+        may_be_messages = is_repr(value) if type(value) is str else type(value) is list or read_message(value)
+        dialog = may_be_messages and path != "/metadata" and _dialog(value)
+        if dialog:
+            self.dialogs[path] = dialog
         if type(value) not in (dict, list):
             if value is not None and value != "":
                 self.scalars[path] = value
                 if value != logged:
                     self.transforms[path] = "json"
             return []
-        is_messages = (type(value) is list or (path != "/metadata" and read_message(value))) and (
-            dialog := _dialog(list(islice(latest_first(value), _MAX_MESSAGES)))
-        )
-        if is_messages and dialog:
-            self.dialogs[path] = dialog
         if type(value) is dict:
             wanted = ((key, child) for key, child in value.items() if not (is_plumbing(key) or FLATTENED.search(key)))
             return list(islice(wanted, _MAX_NODES))
-        if is_messages:
+        if dialog:
             # Among a function's arguments, only one may be the messages.
-            return [] if all(type(item) in (dict, list) for item in value) else _first_items(value)
+            others = (item for item in value if type(item) not in (dict, list) and not is_repr(str(item)))
+            return [] if next(others, None) is None else _first_items(value)
         if logged is value and all(type(item) is dict for item in value) and type(text := text_blocks(value)) is str:
             self.scalars[path], self.transforms[path] = text, "text_blocks"
             return []
@@ -97,10 +100,12 @@ def _first_items(items: list[Any]) -> list[tuple[Any, Any]]:
     return list(islice(children(items), _MAX_ITEMS))
 
 
-def _dialog(latest: list[Message]) -> Dialog | None:
+def _dialog(value: Any) -> Dialog | None:
+    latest = list(islice(latest_first(value), _MAX_MESSAGES))
     if not any(message.text or message.calls for message in latest):
         return None
     said = [(each.role, each.text) for each in reversed(latest) if each.role in (USER, AGENT) and each.text]
     last = next((each for each in latest if each.role == AGENT or (each.role == USER and not each.results)), None)
     instructions = next((each.text for each in reversed(latest) if each.role == SYSTEM), "")
-    return Dialog(said, instructions[:40], bool(last and last.asks_for_tool))
+    item = value[-1] if type(value) is list else value
+    return Dialog(said, instructions[:40], bool(last and last.asks_for_tool), type(item) is str and is_repr(item))

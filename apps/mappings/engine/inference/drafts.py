@@ -17,6 +17,7 @@ from .turns import Plan
 
 _TRACE_ID = "/root_span_id"
 _EXAMINED = 100
+_LONG_CONVERSATION = 5
 _FIELDS = ("user", "session", "input", "output", "version", "references", "source", "timestamp", "completion")
 
 
@@ -66,8 +67,8 @@ class Draft:
 
 
 def table_of(plan: Plan) -> Table:
-    turns = plan.turns[:_EXAMINED] or plan.alike[:_EXAMINED]
-    return Table(turns, [(plan.question.source.read(turn), plan.answer.source.read(turn)) for turn in turns])
+    turns = plan.turns[:_EXAMINED]
+    return Table(turns or plan.alike[:_EXAMINED], [plan.exchange(turn) for turn in turns])
 
 
 def span_draft(plan: Plan) -> Draft:
@@ -80,6 +81,11 @@ def span_draft(plan: Plan) -> Draft:
         draft.take("references", found[0])
         draft.settings |= found[1]
     draft.take("shadow", find_shadow(table.turns))
+    if extra := _unremembered_calls(table):
+        draft.warnings.append(
+            f"Some sampled model calls ({extra}) are followed in their trace by one that does not continue from them. "
+            "If those are steps and not turns, log a span around each turn with the user's words and the reply."
+        )
     if _logs_whole_conversations(plan, table, draft.sources["session"]):
         path = plan.question.source.path
         draft.settings |= {"turn_layout": "history_append", "messages_path": path, "history_unbranched": True}
@@ -166,14 +172,28 @@ def _share(count: int, table: Table) -> str:
     return f"{count} of {len(table.turns)} sampled turns {'has' if count == 1 else 'have'}"
 
 
+def _unremembered_calls(table: Table) -> int:
+    last = {turn.trace: turn for turn in table.turns}
+    remembered = {first for first, _ in table.links}
+    return sum(
+        turn.kind == "llm" and turn is not last[turn.trace] and number not in remembered
+        for number, turn in enumerate(table.turns)
+    )
+
+
 def _logs_whole_conversations(plan: Plan, table: Table, session: Source) -> bool:
     """Whether a span is logged once for a conversation, so that taking its last turn would lose the others."""
     path = plan.question.source.path
     dialogs = [dialog for turn in plan.turns[:_EXAMINED] if (dialog := turn.contents.dialogs.get(path))]
-    long = [dialog for dialog in dialogs if sum(role == USER for role, _ in dialog.said) > 1]
-    if not long or table.links or session.scope == "trace":
+    lengths = [sum(role == USER for role, _ in dialog.said) for dialog in dialogs]
+    if (
+        max(lengths, default=0) < 2
+        or table.links
+        or session.scope == "trace"
+        or plan.question.source.scope != "current"
+    ):
         return False
     if len({session.read(turn) for turn in table.turns}) < len(table.turns):
         return False
-    # Where every turn is logged, some of the sampled ones are first turns.
-    return path == plan.answer.source.path or (len(long) == len(dialogs) and session.path != _TRACE_ID)
+    # Where every turn is logged, some of the sampled ones are early turns.
+    return path == plan.answer.source.path or (min(lengths) >= _LONG_CONVERSATION and session.path != _TRACE_ID)

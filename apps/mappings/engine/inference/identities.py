@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from apps.conversations.turns import AGENT, USER
 
 from ..pointers import Pointer, scalar_text
+from ..spans import started
 from .names import identity_hint, label_hint, may_be_identity
 from .sample import Span
 from .texts import Candidate, Source
@@ -66,8 +67,9 @@ class Table:
         for number, turn in enumerate(self.turns if unique else ()):
             said = max((dialog.said for _, dialog in turn.dialogs), key=len, default=[])
             for (first, question), (second, reply) in pairwise(said):
-                if (first, second) == (USER, AGENT) and unique.get((question, reply), number) != number:
-                    links.add((unique[question, reply], number))
+                earlier = unique.get((question.strip(), reply.strip()), number)
+                if (first, second) == (USER, AGENT) and started(self.turns[earlier].record) < started(turn.record):
+                    links.add((earlier, number))
         return sorted(links)
 
     def sessions(self) -> list[Candidate]:
@@ -110,6 +112,7 @@ class Table:
                 score, why = judge(column)
                 if score > 0:
                     score += 0.25 * (column.path in _STANDARD) - _SCOPE_COSTS[column.scope]
+                    score += 0.05 * column.path.startswith("/metadata/")
                     example = next(iter(column.values.values()))
                     found.append(Candidate(column.source, score, len(column.values), example, why))
             return found
@@ -148,8 +151,9 @@ class Table:
             return 0, ""
         same, links = self._agreement(column)
         distinct = len(set(column.values.values()))
-        if links > 1 and same * 3 < links:
-            return 0, ""
+        if hint and links > 1 and same * 3 < links:
+            # Stock exchanges link strangers, so this only lets a value that does follow the links win.
+            return 0.75, "Its name says that it is the conversation."
         follows = links > 0 and same >= 0.8 * links and distinct > 1
         because = f"it stays the same in {same} of {links} pairs of turns that continue one another"
         if hint:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..pointers import Pointer
-from ..values import TEXT_TRANSFORMS, Fault
+from ..values import TEXT_TRANSFORMS, Fault, is_data
 from .names import side, speech_hint
 from .sample import Span
 
@@ -67,7 +67,7 @@ def text_candidates(spans: Sequence[Span], field: str, *, replies: Source | None
 
 def is_prose(text: str) -> bool:
     text = text[:200].strip()
-    return (" " in text or not text.isascii()) and not text.startswith(("{", "[{", '["', "<"))
+    return (" " in text or not text.isascii()) and not (is_data(text) or text.startswith("<"))
 
 
 def _candidate(path: str, sightings: list[_Sighting], field: str) -> Candidate:
@@ -93,7 +93,7 @@ def _questions(span: Span, replies: Source | None) -> dict[str, _Sighting]:
     for path, dialog in span.contents.dialogs.items():
         if dialog.question and (not dialog.reply or replies is None or dialog.reply == reply):
             score = _AS_MESSAGES - (2.5 if side(path) == "output" else 1 if dialog.reply else 0)
-            found[path] = _Sighting(score, "last_user_message", dialog.question)
+            found[path] = _Sighting(score - 0.25 * dialog.is_printed, "last_user_message", dialog.question)
     return found
 
 
@@ -102,7 +102,7 @@ def _replies(span: Span) -> dict[str, _Sighting]:
     dialogs = span.contents.dialogs
     for path, dialog in dialogs.items():
         if side(path) == "output" and (dialog.reply or dialog.asks_for_tool):
-            found[path] = _Sighting(_AS_MESSAGES, "last_agent_message", dialog.reply)
+            found[path] = _Sighting(_AS_MESSAGES - 0.25 * dialog.is_printed, "last_agent_message", dialog.reply)
         elif dialog.reply and "history" not in path.lower() and span.kind != "llm":
             # A transcript that ends in a reply is the history of a new question, if there is one beside it.
             asked = any(each.score >= CONVINCING for each in _plain_texts(span, "input").values())
@@ -121,7 +121,7 @@ def _plain_texts(span: Span, field: str) -> dict[str, _Sighting]:
             continue
         if type(value) is not str:
             found[path] = _Sighting(0, "string", "")
-        elif not value.startswith(('{"', "{'", "[{")):
+        elif not is_data(value):
             if path.startswith(inside_dialogs) and any(value in text for text in _own_texts(span)):
                 continue
             found[path] = _Sighting(hint, contents.transforms.get(path, "none"), value)

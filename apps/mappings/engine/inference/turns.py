@@ -26,12 +26,20 @@ class Plan(Struct):
     alike: list[Span] = field(default_factory=list)
     """Spans of the same kind that are broken, unfinished or only a tool step. The rule may well match them."""
 
+    @property
+    def own_path(self) -> str:
+        """A path that every turn has on its own span."""
+        return (self.question if self.question.source.scope == "current" else self.answer).source.path
+
+    def exchange(self, turn: Span) -> tuple[str, str]:
+        return self.question.source.read(turn).strip(), self.answer.source.read(turn).strip()
+
 
 def find_turns(spans: Sequence[Span]) -> list[Plan]:
     families: dict[tuple[bool, str, str], list[Span]] = {}
     for span in spans:
         if span.kind != "tool":
-            families.setdefault((span.record["is_root"], span.kind, _VARIABLE.sub("#", span.name)), []).append(span)
+            families.setdefault(family_of(span), []).append(span)
     plans: list[Plan] = []
     taken: set[Span] = set()
     for family in sorted(families.values(), key=lambda family: min(span.depth for span in family)):
@@ -39,6 +47,11 @@ def find_turns(spans: Sequence[Span]) -> list[Plan]:
             taken.update(plan.turns, plan.alike)
             plans += _by_instructions(plan)
     return _winners([_outermost_of(plan, taken) for plan in plans])
+
+
+def family_of(span: Span) -> tuple[bool, str, str]:
+    """What spans made by the same line of code share."""
+    return span.record["is_root"], span.kind, _VARIABLE.sub("#", span.name[:200])
 
 
 def _outermost(spans: list[Span], taken: set[Span]) -> list[Span]:
@@ -74,7 +87,8 @@ def _best_plan(spans: list[Span]) -> Plan | None:
     examined = spans[:: len(spans) // _EXAMINED + 1]
     answer = _convincing(text_candidates(examined, "output"))
     question = answer and _convincing(text_candidates(examined, "input", replies=answer.source))
-    if not (answer and question) or (answer.source == question.source):
+    question = answer and (_asked_at_the_root(examined, question) or question)
+    if not (answer and question) or answer.source == question.source:
         return None
     plan = Plan(question, answer, [])
     for span in spans:
@@ -84,6 +98,22 @@ def _best_plan(spans: list[Span]) -> Plan | None:
         elif type(reply) is str and type(question.source.read(span)) is str:
             plan.turns.append(span)
     return plan if plan.turns or plan.alike else None
+
+
+def _asked_at_the_root(spans: list[Span], own: Candidate | None) -> Candidate | None:
+    """The root's question, where the spans have none of their own or only a prompt that wraps it."""
+    roots = [root for span in spans if not span.record["is_root"] and (root := span.trace.root_of(span))]
+    found = _convincing(text_candidates(list(dict.fromkeys(roots)), "input")) if len(roots) == len(spans) else None
+    if not found:
+        return None
+    source = structs.replace(found.source, scope="root")
+    if own is None:
+        fits = len(set(roots)) == len(roots)
+    else:
+        pairs = [(source.read(span), own.source.read(span)) for span in spans]
+        wrapped = sum(type(inner) is type(outer) is str and inner != outer and inner in outer for inner, outer in pairs)
+        fits = wrapped * 2 > len(pairs)
+    return structs.replace(found, source=source) if fits else None
 
 
 def _convincing(candidates: list[Candidate]) -> Candidate | None:
@@ -99,8 +129,8 @@ def _by_instructions(plan: Plan) -> list[Plan]:
     """Model calls all look alike. Their system prompts tell the agent from its classifiers and checkers."""
     groups: dict[str, list[Span]] = {}
     for span in plan.turns:
-        dialog = span.contents.dialogs.get(plan.question.source.path) if span.kind == "llm" else None
-        groups.setdefault(dialog.instructions if dialog else "", []).append(span)
+        dialogs = span.contents.dialogs.values() if span.kind == "llm" else ()
+        groups.setdefault(max((dialog.instructions for dialog in dialogs), default=""), []).append(span)
     return [Plan(plan.question, plan.answer, turns, plan.alike) for turns in groups.values()] or [plan]
 
 
@@ -135,14 +165,13 @@ def _winners(plans: list[Plan]) -> list[Plan]:
 
 
 def _standing(plan: Plan) -> _Standing:
-    examined = plan.turns[:_EXAMINED]
-    questions, replies = ({each.source.read(span) for span in examined} for each in (plan.question, plan.answer))
-    return _Standing(plan, questions, replies)
+    questions, replies = zip(*map(plan.exchange, plan.turns[:_EXAMINED]), strict=True)
+    return _Standing(plan, set(questions), set(replies))
 
 
 def _compare(standings: list[_Standing]) -> None:
     histories = {
-        text
+        text.strip()
         for standing in standings
         for span in standing.plan.turns[:_EXAMINED]
         for where, dialog in span.dialogs
@@ -156,7 +185,8 @@ def _compare(standings: list[_Standing]) -> None:
     replies = {text for standing in standings for text in standing.replies}
     for standing in standings:
         if not standing.remembered:
-            is_data = sum(map(is_prose, standing.replies)) * 5 <= len(standing.replies)
+            spoken = sum(is_prose(reply) or reply.endswith((".", "!", "?")) for reply in standing.replies)
+            is_data = spoken * 5 <= len(standing.replies) and (bool(remembered) or len(standing.plan.turns) > 2)
             echoes = standing.questions & (conversation | (replies - standing.replies))
             standing.is_aside = is_data or len(echoes) * 2 > len(standing.questions)
 
