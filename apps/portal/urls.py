@@ -6,4 +6,5 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("theme", views.choose_theme, name="theme"),
     path("", include("apps.portal.dashboard.urls")),
+    path("", include("apps.portal.editor.urls")),
 ]

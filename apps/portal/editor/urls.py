@@ -1,0 +1,5 @@
+from django.urls import path
+
+from apps.portal.editor import views
+
+urlpatterns = [path("p/<slug:project>/sources/<int:id>/editor", views.editor, name="mapping-editor")]
