@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "apps.mappings",
     "apps.streams",
     "apps.connections",
+    "apps.search",
     "apps.conversations",
     "apps.llm",
     "apps.projects",
