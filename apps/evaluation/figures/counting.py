@@ -1,0 +1,109 @@
+"""Counts sessions from their rows. Rollups, their corrections and the raw edges of a window all come from here."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection
+
+from apps.conversations.models import Score, Session, SessionLearning, Turn
+from apps.core.times import DAY
+from apps.evaluation.figures.days import Cell
+from apps.evaluation.figures.lift import Uses
+from apps.evaluation.figures.tally import LAST_BIN, Tally, add
+from apps.evaluation.ledger import State, lasting_state
+from apps.evaluation.models import Verdict
+
+Counts = dict[int, dict[Cell, tuple[Tally, Uses]]]
+"""By day and cell."""
+
+# Plain SQL, because every stored verdict runs these twice and the ORM takes longer to write them than they take to run.
+# CROSS JOIN makes SQLite start from the sessions; PostgreSQL plans it like any join.
+_CELL = f"floor(s.dated_at / {DAY}), s.source, s.agent_version, s.holdout"
+_SESSIONS = f"{Session._meta.db_table} s"
+_OUTCOMES = f"{Verdict._meta.db_table} v"
+_KIND = "s.judging, s.hold, s.reported, v.origin, v.judge_id, v.failure_kind, v.is_escalated, v.corrections"
+_TALLIES = f"""
+    SELECT {_CELL}, {_KIND}, count(*), count(v.turns_to_resolution),
+        sum(v.turns_to_resolution), sum(1.0 * v.turns_to_resolution * v.turns_to_resolution)
+    FROM {_SESSIONS} LEFT JOIN {_OUTCOMES} ON v.outcome_of_id = s.id
+    WHERE {{}} GROUP BY {_CELL}, {_KIND}
+"""
+# A learning that was both retrieved and cited has two rows, and its session counts once.
+_USES = f"""
+    SELECT {_CELL}, u.learning_id, count(DISTINCT s.id), count(DISTINCT CASE WHEN v.is_success THEN s.id END),
+        count(CASE WHEN u.cited THEN 1 END), count(*)
+    FROM {_SESSIONS} CROSS JOIN {_OUTCOMES} CROSS JOIN {SessionLearning._meta.db_table} u
+    WHERE v.outcome_of_id = s.id AND u.session_id = s.id AND {{}} GROUP BY u.learning_id, {_CELL}
+"""
+# PostgreSQL raises an error where a square would leave the range of a float.
+_SCORES = f"""
+    SELECT {_CELL}, c.name, count(*), sum(c.value),
+        sum(CASE WHEN abs(c.value) BETWEEN 1e-100 AND 1e100 THEN c.value * c.value ELSE 0 END)
+    FROM {_SESSIONS} CROSS JOIN {Turn._meta.db_table} t CROSS JOIN {Score._meta.db_table} c
+    WHERE t.session_id = s.id AND c.turn_id = t.id AND {{}} GROUP BY {_CELL}, c.name
+"""
+
+
+def count_period(project_id: int, start: float, end: float, *, rules: bool = True) -> Counts:
+    return _count("s.project_id = %s AND s.dated_at >= %s AND s.dated_at < %s", [project_id, start, end], rules, True)
+
+
+def count_sessions(ids: Sequence[int], *, scores: bool) -> Counts:
+    return _count(f"s.id IN ({', '.join(['%s'] * len(ids))})", ids, True, scores)
+
+
+def _count(condition: str, parameters: Sequence[Any], rules: bool, scores: bool) -> Counts:
+    cells: defaultdict[tuple[Any, ...], tuple[Tally, Uses]] = defaultdict(lambda: ({}, {}))
+    with connection.cursor() as cursor:
+
+        def rows(query: str) -> list[Any]:
+            cursor.execute(query.format(condition), parameters)
+            return cursor.fetchall()
+
+        for row in rows(_TALLIES):
+            tally, (n, with_turns, turns, turns_squared) = cells[row[:4]][0], row[-4:]
+            add(tally, _one_session(*row[4:-4]), n)
+            if with_turns:
+                add(tally, {"with_turns": with_turns, "turns": turns, "turns_squared": int(turns_squared)})
+        if rules and any(tally.get("n") for tally, _ in cells.values()):
+            for row in rows(_USES):
+                learning, n, successes, cited, references = row[4:]
+                cells[row[:4]][1][learning] = (n, successes, cited, references - cited)
+        if scores and cells and Score.objects.exists():
+            for row in rows(_SCORES):
+                name, n, total, squares = row[4:]
+                sums = {f"scores:{name}": n, f"score_sum:{name}": total, f"score_squared:{name}": squares}
+                cells[row[:4]][0].update(sums)
+
+    counts: Counts = {}
+    for (day, source, version, holdout), counted in cells.items():
+        counts.setdefault(int(day), {})[Cell(source, version, bool(holdout))] = counted
+    return counts
+
+
+def _one_session(
+    judging: str,
+    hold: str,
+    reported: bool,
+    origin: str | None,
+    judge: int | None,
+    failure: str,
+    escalated: bool,
+    corrections: int,
+) -> Tally:
+    state = lasting_state(judging, hold, reported)
+    tally: Tally = {"sessions": 1, f"state:{state.value}": 1}
+    if origin is None:
+        return tally
+    return tally | {
+        "n": 1,
+        f"failure:{failure}" if failure else "successes": 1,
+        "stale": int(state != State.JUDGED),
+        "escalated": int(escalated),
+        "corrections": corrections,
+        "corrections_squared": corrections**2,
+        f"bin:{min(corrections, LAST_BIN)}": 1,
+        f"origin:{origin}": 1,
+        **({f"judge:{judge}": 1} if judge else {}),
+    }

@@ -1,0 +1,257 @@
+"""Everything that the dashboard and the overview route show, from rollups."""
+
+import copy
+import heapq
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+from apps.core.times import DAY, day_of
+from apps.evaluation.figures.coverage import Coverage, coverage
+from apps.evaluation.figures.days import Cell, Day
+from apps.evaluation.figures.lift import TermsByRule, sum_terms
+from apps.evaluation.figures.periods import STEP_DAYS, WEEK, Bucket, Mark, Period, Step, Tile, bucket_of
+from apps.evaluation.figures.rollups import read_days
+from apps.evaluation.figures.rules import Rule, describe_rules
+from apps.evaluation.figures.scope import Scope
+from apps.evaluation.figures.shadows import ShadowTrend, shadow_trend
+from apps.evaluation.figures.statistics import Change, change
+from apps.evaluation.figures.tally import Figures, Tally
+from apps.evaluation.models import JudgeVersion
+
+TILES = ("success", "behavior_success", "corrections", "turns", "escalation")
+FULL_HOLDOUT_DAYS = 14
+FULL_HOLDOUT_SESSIONS = 500
+MAX_GAPS = 1_000
+MARK_LOOKBACK = 28 * DAY
+
+Days = dict[int, Day]
+
+
+class Overview:
+    """The figures of a `Scope` that has a start and an end. Each attribute is worked out when first read.
+
+        overview = Overview(Scope(project, start, end, sources=["web"]), bucket="week")
+        overview.figures.success         # Estimate(value=0.82, low=0.69, high=0.90, n=50, total=41)
+        overview.tiles["turns"].change   # Change(value=-0.4, low=-0.7, high=-0.1, is_clear=True), or None
+        overview.scope.find(verdict="failure")
+
+    Rates run from 0 to 1, and what is unknown is None. Holdout sessions are only in `holdout`, `Bucket.holdout` and
+    `coverage`. Tiles compare `current`, the window's last seven days, with `baseline`, the seven days before that.
+    """
+
+    def __init__(self, scope: Scope, *, bucket: Step = "day", current_start: float | None = None) -> None:
+        assert scope.start is not None and scope.end is not None
+        self.scope, self.bucket, self.start, self.end = scope, bucket, scope.start, scope.end
+        self._current_start = max(self.start, self.end - WEEK if current_start is None else current_start)
+        self._window = read_days(scope.project.pk, self.start, self.end, rules=True)
+        self._periods: dict[tuple[float, float], Days] = {}
+
+    def of_sources(self, sources: Collection[str]) -> "Overview":
+        """The same overview for other sources, without reading the days again: for source sets side by side."""
+        other = copy.copy(self)
+        for name, attribute in vars(Overview).items():
+            if isinstance(attribute, cached_property):
+                vars(other).pop(name, None)
+        other.scope = replace(self.scope, sources=frozenset(sources))
+        vars(other.scope)["settings"] = self.scope.settings
+        return other
+
+    @cached_property
+    def figures(self) -> Figures:
+        """Of the whole window: the hero's rate, the failure types, and how many outcomes have each origin."""
+        return self._sum(self._window)
+
+    @cached_property
+    def holdout(self) -> Figures:
+        return self._sum(self._window, holdout=True)
+
+    @cached_property
+    def holdout_change(self) -> Change | None:
+        """Regular success minus holdout success."""
+        return change(self.figures.success, self.holdout.success)
+
+    @cached_property
+    def state(self) -> Literal["empty", "shadow_off", "early", "full"]:
+        if not self.holdout.n:
+            return "shadow_off" if self.figures.n else "empty"
+        days = [day for day, _, tally in self._cells(self._window, holdout=True) if tally.get("n")]
+        enough = self.holdout.n >= FULL_HOLDOUT_SESSIONS and days[-1] - days[0] + 1 >= FULL_HOLDOUT_DAYS
+        return "full" if enough else "early"
+
+    @cached_property
+    def buckets(self) -> list[Bucket]:
+        """Every bucket of the window, ascending. One with `figures.n == 0` is a gap."""
+        return self.series(self.bucket)
+
+    @cached_property
+    def daily(self) -> list[Bucket]:
+        """For the tiles' small trends: each day's `figures` has an attribute named like each tile."""
+        return self.buckets if self.bucket == "day" else self.series("day")
+
+    def series(self, step: Step, *, gaps: bool = True) -> list[Bucket]:
+        """A window of more than `MAX_GAPS` buckets has only those with sessions."""
+        regular, holdout = (self._by(lambda day, _: bucket_of(day, step), holdout=held) for held in (False, True))
+        every = range(bucket_of(day_of(self.start), step), math.ceil(self.end / DAY), STEP_DAYS[step])
+        buckets, now, nothing = [], time.time(), Figures()
+        for day in every if gaps and len(every) <= MAX_GAPS else sorted(regular.keys() | holdout.keys()):
+            first, after = day * DAY, (day + STEP_DAYS[step]) * DAY
+            start, end = max(first, self.start), min(after, self.end)
+            partial = start > first or min(end, now) < after
+            buckets.append(Bucket(first, start, end, partial, regular.get(day, nothing), holdout.get(day, nothing)))
+        return buckets
+
+    @cached_property
+    def current(self) -> Period:
+        return self.period(self._current_start, self.end)
+
+    @cached_property
+    def baseline(self) -> Period:
+        return self.period(max(0, self._current_start - WEEK), self._current_start)
+
+    def period(self, start: float, end: float) -> Period:
+        """The figures of any other stretch of time, for the same sources and version."""
+        return Period(start, end, self._sum(self._days(start, end)))
+
+    @cached_property
+    def tiles(self) -> dict[str, Tile]:
+        """By the names in `TILES`. The histograms are `current.figures.histogram` and the baseline's."""
+        now, before = self.current.figures, self.baseline.figures
+        return {name: Tile(getattr(now, name), getattr(before, name)) for name in TILES}
+
+    @cached_property
+    def scorers(self) -> dict[str, Tile]:
+        """The imported scorers that have scores in the current period, by name."""
+        before, unknown = self.baseline.figures.scores, Figures().success
+        return {name: Tile(now, before.get(name, unknown)) for name, now in self.current.figures.scores.items()}
+
+    @cached_property
+    def by_source(self) -> dict[str, Figures]:
+        """Over the whole window, most outcomes first."""
+        return _largest_first(self._by(lambda _, cell: cell.source))
+
+    @cached_property
+    def by_version(self) -> dict[str, Figures]:
+        return _largest_first(self._by(lambda _, cell: cell.version))
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """Of all the window's sessions, whatever the scope's source and version: the choices for a filter."""
+        return sorted({cell.source for day in self._window.values() for cell in day.tallies})
+
+    @cached_property
+    def versions(self) -> list[str]:
+        return sorted({cell.version for day in self._window.values() for cell in day.tallies})
+
+    @cached_property
+    def evaluated_sources(self) -> dict[str, int]:
+        """How many outcomes each source has, holdouts included; by name."""
+        counts: defaultdict[str, int] = defaultdict(int)
+        for _, cell, tally in self._cells(self._window, holdout=None):
+            counts[cell.source] += int(tally.get("n", 0))
+        return {source: n for source, n in sorted(counts.items()) if n}
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """Every learning that an evaluated session used: most helpful first, most harmful last of those with a lift."""
+        return describe_rules(self._terms, self.figures)
+
+    def rules_by_net(self, limit: int) -> list[Rule]:
+        """Those with the most successes less failures."""
+        terms = self._terms
+        best = heapq.nlargest(limit, terms, key=lambda pk: (2 * terms[pk][1] - terms[pk][0], terms[pk][0], -pk))
+        return sorted(describe_rules(terms, self.figures, only=best), key=lambda rule: best.index(rule.pk))
+
+    def rule_series(self, learning: int) -> dict[int, tuple[int, int]]:
+        """For one learning's trend: successes and sessions with it, by `Bucket.ts`. Unused buckets are absent."""
+        series: dict[int, tuple[int, int]] = {}
+        for day, terms in self._strata():
+            if row := terms.get(learning):
+                successes, n = series.get(ts := bucket_of(day, self.bucket) * DAY, (0, 0))
+                series[ts] = (successes + int(row[1]), n + int(row[0]))
+        return series
+
+    @cached_property
+    def shadow(self) -> ShadowTrend:
+        return shadow_trend(self.scope)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage(self.scope, self._sum(self._window, holdout=None))
+
+    @cached_property
+    def judges(self) -> dict[JudgeVersion, int]:
+        """The judge versions behind the window's verdicts, oldest first. More than one means that they are mixed."""
+        counts = self.figures.judges
+        return {judge: counts[judge.pk] for judge in JudgeVersion.objects.filter(pk__in=counts).order_by("number")}
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        """Where a version appears that the four weeks before the window did not have. The earliest is no change."""
+        earlier = self._days(max(0, self.start - MARK_LOOKBACK), self.start)
+        agents: dict[str, int] = {}
+        judges: dict[int, int] = {}
+        for days in (earlier, self._window):
+            for day, cell, tally in self._cells(days, holdout=None):
+                first = day if days is self._window else -1
+                agents.setdefault(cell.version, first)
+                for name in tally:
+                    if name.startswith("judge:"):
+                        judges.setdefault(int(name.removeprefix("judge:")), first)
+        versions = JudgeVersion.objects.in_bulk(new_judges := _newcomers(judges))
+        marks = [Mark(day * DAY, agent_version=name) for name, day in _newcomers(agents).items() if name]
+        marks += [Mark(day * DAY, judge=versions[pk]) for pk, day in new_judges.items()]
+        return sorted(marks, key=lambda mark: mark.ts)
+
+    @cached_property
+    def _terms(self) -> TermsByRule:
+        return sum_terms(terms for _, terms in self._strata())
+
+    def _strata(self) -> Iterator[tuple[int, TermsByRule]]:
+        for number, day in self._window.items():
+            for terms in day.terms([cell for _, cell, _ in self._cells({number: day})]):
+                yield number, terms
+
+    def _days(self, start: float, end: float) -> Days:
+        """Takes from the window the days that both cut alike, and reads the rest."""
+        if (start, end) not in self._periods:
+            low = start if start == self.start else math.ceil(max(start, self.start) / DAY) * DAY
+            high = end if end == self.end else math.floor(min(end, self.end) / DAY) * DAY
+            if low >= high:
+                low = high = start
+            shared = range(day_of(low), math.ceil(high / DAY)) if low < high else range(0)
+            self._periods[start, end] = {
+                **read_days(self.scope.project.pk, start, low, rules=False),
+                **{number: day for number, day in self._window.items() if number in shared},
+                **read_days(self.scope.project.pk, high, end, rules=False),
+            }
+        return self._periods[start, end]
+
+    def _cells(self, days: Days, *, holdout: bool | None = False) -> Iterator[tuple[int, Cell, Tally]]:
+        scope = self.scope
+        for number, day in days.items():
+            for cell, tally in day.tallies.items():
+                if scope.includes(cell) and holdout in (None, scope.is_holdout(cell.source, cell.holdout)):
+                    yield number, cell, tally
+
+    def _sum(self, days: Days, *, holdout: bool | None = False) -> Figures:
+        return Figures(tally for _, _, tally in self._cells(days, holdout=holdout))
+
+    def _by(self, key: Callable[[int, Cell], Any], *, holdout: bool = False) -> dict[Any, Figures]:
+        groups = defaultdict(list)
+        for day, cell, tally in self._cells(self._window, holdout=holdout):
+            groups[key(day, cell)].append(tally)
+        return {name: Figures(tallies) for name, tallies in groups.items()}
+
+
+def _largest_first(groups: dict[str, Figures]) -> dict[str, Figures]:
+    return dict(sorted(groups.items(), key=lambda group: (-group[1].n, group[0])))
+
+
+def _newcomers(first_days: dict[Any, int]) -> dict[Any, int]:
+    earliest = min(first_days.values(), default=0)
+    return {name: day for name, day in first_days.items() if day > earliest}

@@ -1,0 +1,1 @@
+"""Verdicts going into the database, and coming out of it."""

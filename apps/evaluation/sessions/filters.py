@@ -1,0 +1,123 @@
+"""The query parameters that choose sessions, for the portal's list, its exports and the API alike."""
+
+import math
+from datetime import UTC, date, datetime, time
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef
+from rest_framework import serializers
+
+from apps.conversations.models import Score, SessionQuerySet
+from apps.conversations.turns import MAX_ID_LENGTH
+from apps.core.hashing import hash64
+from apps.core.times import DAY
+from apps.evaluation.figures.scope import Scope
+from apps.evaluation.figures.tally import LAST_BIN
+from apps.evaluation.ledger import State
+from apps.projects.models import Project
+from apps.search.finding import MAX_QUERY_LENGTH
+
+NO_LABEL = "(none)"
+"""Stands for the empty source or version, since an empty parameter is no filter."""
+
+LARGEST_ID = 2**63 - 1
+
+Filters = dict[str, Any]
+"""Validated parameters. One that was absent or empty is left out."""
+
+_OF_FIGURES = ("verdict", "failure_type", "escalated", "corrections", "judge", "learning", "state", "holdout")
+
+
+class Position(NamedTuple):
+    """A place in the order of sessions."""
+
+    dated_at: float
+    pk: int
+
+    def __str__(self) -> str:
+        return f"{self.dated_at!r}_{self.pk}"
+
+
+class PositionField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> Any:
+        dated_at, _, pk = data.partition("_")
+        try:
+            position = Position(float(dated_at), int(pk))
+            if math.isfinite(position.dated_at) and 0 <= position.pk <= LARGEST_ID:
+                return position
+        except ValueError:
+            pass
+        raise serializers.ValidationError("This is not a cursor of this list.")
+
+
+def _text(help_text: str = "") -> serializers.CharField:
+    return serializers.CharField(required=False, trim_whitespace=False, max_length=MAX_ID_LENGTH, help_text=help_text)
+
+
+def _id(help_text: str) -> serializers.IntegerField:
+    return serializers.IntegerField(required=False, min_value=1, max_value=LARGEST_ID, help_text=help_text)
+
+
+class SessionFilters(serializers.Serializer):
+    q = serializers.CharField(required=False, max_length=MAX_QUERY_LENGTH, help_text="Words that must all occur.")
+    to = serializers.DateField(required=False, help_text="The last UTC day.")
+    source = serializers.ListField(  # type: ignore[assignment]
+        child=_text(), required=False, max_length=100, help_text=f"Any of these; `{NO_LABEL}` is the empty source."
+    )
+    version = _text(f"The agent version; `{NO_LABEL}` is the empty one.")
+    verdict = serializers.ChoiceField(("success", "failure", "any"), required=False)
+    failure_type = _text()
+    escalated = serializers.BooleanField(required=False)
+    corrections = serializers.IntegerField(
+        required=False, min_value=0, max_value=LAST_BIN, help_text=f"{LAST_BIN} means {LAST_BIN} or more."
+    )
+    learning = _id("The `id` of a learning in a session's messages.")
+    judge = _id("The `judge_id` of a verdict.")
+    state = serializers.ChoiceField(State.choices, required=False)
+    holdout = serializers.BooleanField(required=False, help_text="A filter on the verdict implies false.")
+    score = _text("Has a provider's score of this name.")
+    user_id = _text()
+    session_id = _text()
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        first_day = serializers.DateField(required=False, help_text="The first UTC day.")
+        return {"from": first_day, **super().get_fields()}
+
+    def to_internal_value(self, data: Any) -> Filters:
+        given = {name: values for name in self.fields if (values := [v for v in data.getlist(name) if v])}
+        given = {name: values if name == "source" else values[-1] for name, values in given.items()}
+        if not given.get("q", "").strip():
+            given.pop("q", None)
+        filters = super().to_internal_value(given)
+        if filters.get("from", date.min) > filters.get("to", date.max):
+            raise serializers.ValidationError({"to": ["The last day is before the first."]})
+        return filters
+
+
+def scope_of(project: Project, filters: Filters) -> Scope:
+    return Scope(
+        project,
+        start=_midnight(filters["from"]) if "from" in filters else None,
+        end=_midnight(filters["to"]) + DAY if "to" in filters else None,
+        sources={_label(source) for source in filters["source"]} if "source" in filters else None,
+        version=_label(filters["version"]) if "version" in filters else None,
+    )
+
+
+def filtered(scope: Scope, filters: Filters) -> SessionQuerySet:
+    """Applies all but `q`."""
+    sessions = scope.find(**{name: filters[name] for name in _OF_FIGURES if name in filters})
+    for name, column in (("session_id", "session_hash"), ("user_id", "user_hash")):
+        if name in filters:
+            sessions = sessions.filter(**{column: hash64(filters[name])})
+    if "score" in filters:
+        sessions = sessions.filter(Exists(Score.objects.filter(turn__session=OuterRef("pk"), name=filters["score"])))
+    return sessions
+
+
+def _midnight(day: date) -> float:
+    return datetime.combine(day, time(), UTC).timestamp()
+
+
+def _label(value: str) -> str:
+    return "" if value == NO_LABEL else value
