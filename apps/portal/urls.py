@@ -6,5 +6,7 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("theme", views.choose_theme, name="theme"),
     path("", include("apps.portal.dashboard.urls")),
+    path("", include("apps.portal.sources.urls")),
+    path("", include("apps.portal.sessions.urls")),
     path("", include("apps.portal.editor.urls")),
 ]
