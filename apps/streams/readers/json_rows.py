@@ -27,6 +27,7 @@ _TWO_LINES = re.compile(rb'[}\]]\s*?\n\s*?^(?:\{ ?"|\[\{)', re.MULTILINE)
 
 def json_rows(stream: IO[bytes]) -> Iterator[Row]:
     """A bad line, or a bad item that can be told from its neighbours, is a row too. Raises BrokenFile."""
+    stream.seek(0)
     by_line = _is_json_lines(stream)
     stream.seek(0)
     return _lines(stream) if by_line else document_rows(stream.read)
