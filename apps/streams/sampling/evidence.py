@@ -1,7 +1,7 @@
 """What a finished sample holds, and how its records are chosen from the traces that were found."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, TypeVar
 
@@ -46,8 +46,14 @@ def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
 
 
-def finish(sample: Sample, traces: dict[str, SampledTrace], selects: Callable[[Record], bool]) -> None:
-    """Fill in the sample, unsaved, from traces given in order of preference."""
+def finish(
+    sample: Sample,
+    traces: dict[str, SampledTrace],
+    selects: Callable[[Record], bool],
+    *,
+    preferred: Collection[str] = (),
+) -> None:
+    """Fill in the sample, unsaved, from traces given in order of preference. `preferred` records are chosen first."""
     kept, room = {}, MAX_BYTES
     for trace_id, trace in traces.items():
         if len(trace.records) > SPANS_PER_TRACE:
@@ -55,7 +61,9 @@ def finish(sample: Sample, traces: dict[str, SampledTrace], selects: Callable[[R
         if (size := len(jsontext.encode(trace))) <= room or not kept:
             kept[trace_id], room = trace, room - size
     candidates = [span for trace in kept.values() for span in trace.records if is_selected(span, selects)]
-    records = sorted(_choose(candidates), key=lambda record: created_at(record) or 0, reverse=True)
+    chosen = [span for span in candidates if span["id"] in preferred]
+    chosen += _choose([span for span in candidates if span["id"] not in preferred])
+    records = sorted(chosen[:ROW_LIMIT], key=lambda record: created_at(record) or 0, reverse=True)
     used = {record["root_span_id"]: kept[record["root_span_id"]] for record in records}
 
     times = [moment for moment in map(created_at, records) if moment is not None]

@@ -17,14 +17,19 @@ KEPT_PER_STREAM = 10
 
 
 def request_sample(
-    stream: Stream, *, revision: int, window: tuple[float, float] | None = None, from_inbox: bool = False
+    stream: Stream,
+    *,
+    revision: int,
+    window: tuple[float, float] | None = None,
+    from_inbox: bool = False,
+    held_reason: str = "",
 ) -> Sample:
     """A provider is read in the background. Pushed and uploaded records, or any `from_inbox`, are sampled at once."""
     check_revision("stream", given=revision, current=stream.revision)
     now = time.time()
     sample = Sample(stream=stream, stream_revision=revision, expires_at=now + TTL_SECONDS)
     if from_inbox or not stream.connection.is_pulled:
-        sample_inbox(sample)
+        sample_inbox(sample, reason=held_reason)
     else:
         sample.window_start, sample.window_end = window or (int(now) - DEFAULT_WINDOW_SECONDS, int(now) + MINUTE)
         sample.buckets = _buckets(sample.window_start, sample.window_end)

@@ -14,19 +14,21 @@ _ROWS_SEARCHED = 50_000
 _HELD_TRACES = 15
 
 
-def sample_inbox(sample: Sample) -> None:
+def sample_inbox(sample: Sample, *, reason: str = "") -> None:
     """Takes runs of neighbours rather than scattered records, so that some turns share a conversation."""
     stream = sample.stream
     selects = compile_filters(stream.filters)
-    held = stream.records.filter(state=State.HELD).order_by("-id").values_list("trace_hash", flat=True)[:_HELD_TRACES]
-    hashes = list(dict.fromkeys(in_turns([held, *_runs(stream)])))
+    newest = stream.records.filter(state=State.HELD, **({"reason": reason} if reason else {})).order_by("-id")
+    held = dict(newest.values_list("external_id", "trace_hash")[:_HELD_TRACES])
+    hashes = list(dict.fromkeys(in_turns([held.values(), *_runs(stream)])))
     wanted = inbox.traces_within(stream.pk, hashes[:ROW_LIMIT], max_bytes=2 * MAX_BYTES)
 
     spans: dict[int, list[Record]] = {hash: [] for hash in wanted}
     for entry in inbox.load_traces(stream.pk, wanted):
         spans[entry.trace_hash].append(entry.record)
     sample.truncated = len(wanted) < len(hashes)
-    finish(sample, {found[0]["root_span_id"]: SampledTrace(found) for found in spans.values() if found}, selects)
+    traces = {found[0]["root_span_id"]: SampledTrace(found) for found in spans.values() if found}
+    finish(sample, traces, selects, preferred=held.keys())
 
 
 def _runs(stream: Stream) -> list[list[int]]:
