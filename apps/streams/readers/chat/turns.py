@@ -26,11 +26,14 @@ class Conversation:
 
     def records(self, entries: Iterable[tuple[int | None, Entry]]) -> Iterator[Record]:
         history: list[Message] = []
+        history_time = None
         for entry_time, entry in entries:
             messages = entry.messages
             if entry.is_list:
-                messages = messages[_repeated(history, messages, same_time=entry_time == self._time) :]
-                history = entry.messages
+                same_time = entry_time is not None and entry_time == history_time
+                messages = messages[_repeated(history, messages, same_time=same_time) :]
+                if messages:
+                    history, history_time = entry.messages, entry_time
             for message in messages:
                 if (message.role == "user" and self._answered) or self._size > _MOST_TURN_SIZE:
                     yield from self._finish()
