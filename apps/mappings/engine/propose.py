@@ -9,7 +9,7 @@ from msgspec import Struct
 from apps.connections.providers.records import Record
 
 from .inference.conditions import in_words, meeting, separate
-from .inference.drafts import Draft, add_identities, chat_draft, span_draft, table_of
+from .inference.drafts import Draft, add_identities, chat_draft, event_draft, span_draft, table_of
 from .inference.identities import Table
 from .inference.sample import Span, sampled_spans
 from .inference.texts import CONVINCING, text_candidates
@@ -39,6 +39,8 @@ def propose(records: Sequence[Record], traces: Mapping[str, Trace]) -> Proposal:
     traced = [span for span in spans if span.record["native"].get("format") != "chat"]
     plans = _merged(find_turns(traced))
     drafts, warnings = _with_conditions([span_draft(plan) for plan in plans], plans, spans)
+    if not drafts and (events := event_draft(traced)):
+        drafts.append(events)
     drafts += [chat_draft(chats)] if chats else []
     if not drafts:
         return _blank(traced)
@@ -128,6 +130,8 @@ def _why_these_spans(draft: Draft) -> str:
     test = " and ".join(map(in_words, draft.when))
     if draft.settings.get("turn_layout") == "turn_array":
         return f"{len(draft.turns)} sampled records come from a chat log."
+    if draft.settings.get("turn_layout") == "message_event":
+        return f"{len(draft.turns)} sampled spans each hold one numbered message. A span is taken for one when {test}."
     return (
         f"{len(draft.turns)} sampled spans are the outermost that hold both the user's words and the reply. "
         f"A span is taken for one of them when {test}."

@@ -1,6 +1,6 @@
 """One record on its way through a rule: what was read, from where, and what stands in its way."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from apps.connections.providers.records import Record
 from apps.conversations.turns import NewMessage, NewTurn
@@ -78,7 +78,7 @@ class Reading:
         else:
             value, may_arrive = self._read(field)
             if type(value) is _Lack:
-                (self.wait if may_arrive else self.hold)(value)
+                (self.wait if may_arrive else self.hold)(value.code)
                 return None
             if type(value) is not Fault:
                 return value
@@ -97,7 +97,7 @@ class Reading:
         if type(value) is str:
             return value
         if value is not Fault.MISSING:
-            self.note(str(value) if type(value) is _Lack else value.value.format(field.name))
+            self.note(value.code if type(value) is _Lack else value.value.format(field.name))
         return ""
 
     def references(self, rule: Rule) -> Captured:
@@ -106,8 +106,8 @@ class Reading:
             return NOT_CAPTURED
         value, _ = self._read(field)
         if type(value) is _Lack:
-            self.note(str(value))
-            return ("ambiguous" if value.endswith("_ambiguous") else "unresolvable"), ()
+            self.note(value.code)
+            return ("ambiguous" if value.code.endswith("_ambiguous") else "unresolvable"), ()
         if value is Fault.MISSING:
             return NOT_CAPTURED
         if type(value) is Fault:
@@ -156,5 +156,7 @@ class Reading:
         return value, value is Fault.MISSING and not has_ended(span)
 
 
-class _Lack(str):
-    """The reason code for a scope that names no single span."""
+class _Lack(NamedTuple):
+    """A scope that names no single span."""
+
+    code: str

@@ -7,10 +7,12 @@ from msgspec import structs, to_builtins
 
 from apps.conversations.turns import USER
 
-from ..pointers import Pointer
+from ..dialects import INTERNAL_ROLES
+from ..pointers import Pointer, opened
 from .conditions import Condition
 from .identities import Table
 from .learnings import find_references, find_shadow
+from .names import is_sequence
 from .sample import Span
 from .texts import Candidate, Source
 from .turns import Plan
@@ -42,11 +44,12 @@ class Draft:
             self.choose(field, candidate.source, candidate.why + where.get(candidate.source.scope, ""))
 
     def rule(self, name: str) -> dict[str, Any]:
-        fields = {field: {} for field in _FIELDS} | {field: to_builtins(each) for field, each in self.sources.items()}
+        fields: dict[str, Any] = {field: {} for field in _FIELDS} | to_builtins(self.sources)
         return {"name": name, "when": self.when, "fields": fields, **self.settings}
 
     def needs_version_3(self) -> bool:
-        if self.settings.get("turn_layout") == "history_append":
+        # Only version 3 reads every dialect of message that the sample was read with.
+        if self.settings.get("turn_layout") == "history_append" or not self._has_plain_events():
             return True
         for field, source in self.sources.items():
             transform = source.transform
@@ -65,6 +68,19 @@ class Draft:
             if path and (span := turn.trace.root_of(turn) if scope == "root" else turn)
         )
 
+    def _has_plain_events(self) -> bool:
+        if "event_message_path" not in self.settings:
+            return True
+        message, sequence = (self.settings[f"event_{part}_path"] for part in ("message", "sequence"))
+        role, content, number = (
+            Pointer(path, opens_text=False) for path in (f"{message}/role", f"{message}/content", sequence)
+        )
+        return all(
+            role.get(event) in ("user", "assistant", *INTERNAL_ROLES)
+            and None not in (content.get(event), number.get(event))
+            for event in (turn.record for turn in self.turns)
+        )
+
 
 def table_of(plan: Plan) -> Table:
     turns = plan.turns[:_EXAMINED]
@@ -76,10 +92,7 @@ def span_draft(plan: Plan) -> Draft:
     draft.take("input", plan.question)
     draft.take("output", plan.answer)
     table = table_of(plan)
-    add_identities(draft, table)
-    if found := find_references(table.turns):
-        draft.take("references", found[0])
-        draft.settings |= found[1]
+    _add_context(draft, table)
     draft.take("shadow", find_shadow(table.turns))
     if extra := _unremembered_calls(table):
         draft.warnings.append(
@@ -99,12 +112,39 @@ def chat_draft(spans: Sequence[Span]) -> Draft:
     draft.when = [{"path": "/native/format", "op": "eq", "values": ["chat"]}]
     draft.settings = {"turn_layout": "turn_array", "messages_path": "/messages", "allow_user_only": True}
     draft.evidence["messages_path"] = "Each record of a chat log has the messages of one turn here."
-    table = Table(spans[:_EXAMINED])
+    _add_context(draft, Table(spans[:_EXAMINED]))
+    return draft
+
+
+def event_draft(spans: Sequence[Span]) -> Draft | None:
+    """A rule for spans that each hold one numbered message, if both the user and the agent have some."""
+    holders: dict[str, list[Span]] = {}
+    for span in spans[: _EXAMINED * 10]:
+        for path, dialog in span.contents.dialogs.items():
+            if len(dialog.said) == 1 and type(opened(Pointer(path).get(span.record))) is dict:
+                holders.setdefault(path, []).append(span)
+    for path, events in holders.items():
+        counters = (counter for counter in events[0].contents.scalars if is_sequence(counter))
+        counter = next(
+            (each for each in counters if all(type(e.contents.scalars.get(each)) is int for e in events)), ""
+        )
+        if counter and len({event.contents.dialogs[path].said[0][0] for event in events}) == 2:
+            draft = Draft(events)
+            draft.settings = {"turn_layout": "message_event", "history_unbranched": True}
+            draft.settings |= {"event_message_path": path, "event_sequence_path": counter}
+            draft.when = [{"path": path, "op": "exists"}]
+            draft.evidence["event_message_path"] = "Each of these spans has one message here."
+            draft.evidence["event_sequence_path"] = "It is a whole number whose name says that it is a position."
+            _add_context(draft, Table(events[:_EXAMINED]))
+            return draft
+    return None
+
+
+def _add_context(draft: Draft, table: Table) -> None:
     add_identities(draft, table)
     if found := find_references(table.turns):
         draft.take("references", found[0])
         draft.settings |= found[1]
-    return draft
 
 
 def add_identities(draft: Draft, table: Table) -> None:

@@ -38,17 +38,18 @@ _NOT_IDENTITY = _set(
     "created token tokens count index step url path route method port fingerprint system agent assistant prompt "
     "message msg request response run trace span parent tool call checkpoint experiment variant app api os"
 )
+_POSITIONS = _set("sequence seq index position ordinal")
 _OWNERS = _set("agent app application prompt service bot assistant deployment workflow pipeline metadata build git")
 _NOT_OURS = _set("sdk telemetry library lib runtime python node api schema model os lc ls protocol scope braintrust")
 
 
 @lru_cache(maxsize=8192)
 def words(key: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(key[:200]))
+    return tuple(word.lower() for word in _WORD.findall(key))
 
 
 def is_plumbing(key: str) -> bool:
-    return not _PLUMBING.isdisjoint(words(key))
+    return not _PLUMBING.isdisjoint(words(key[:200]))
 
 
 @lru_cache(maxsize=8192)
@@ -92,6 +93,10 @@ def identity_hint(path: str, field: str) -> float:
         return 0
     strength = 4 if noun in sure else 2 if noun in likely else 0
     return strength and strength + (0 if not suffixed else 1 if name[-1] in _ID_WORDS else -0.5)
+
+
+def is_sequence(path: str) -> bool:
+    return not _POSITIONS.isdisjoint(_name(path))
 
 
 def may_be_identity(path: str) -> bool:

@@ -1,6 +1,7 @@
 """Which spans are turns: the outermost that hold both texts, and among rivals those that behave like a conversation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field, structs
@@ -182,13 +183,15 @@ def _compare(standings: list[_Standing]) -> None:
         standing.remembered = len(standing.replies & histories) / len(standing.replies)
     remembered = [standing for standing in standings if standing.remembered]
     conversation = {text for standing in remembered for text in standing.questions | standing.replies}
-    replies = {text for standing in standings for text in standing.replies}
+    replies = Counter(text for standing in standings for text in standing.replies)
     for standing in standings:
         if not standing.remembered:
             spoken = sum(is_prose(reply) or reply.endswith((".", "!", "?")) for reply in standing.replies)
             is_data = spoken * 5 <= len(standing.replies) and (bool(remembered) or len(standing.plan.turns) > 2)
-            echoes = standing.questions & (conversation | (replies - standing.replies))
-            standing.is_aside = is_data or len(echoes) * 2 > len(standing.questions)
+            echoes = sum(
+                text in conversation or replies[text] > (text in standing.replies) for text in standing.questions
+            )
+            standing.is_aside = is_data or echoes * 2 > len(standing.questions)
 
 
 def _rank(standing: _Standing) -> tuple[bool, float]:

@@ -1,0 +1,266 @@
+"""Made-up traffic in shapes that no recording has."""
+
+import pytest
+
+from tests.mappings.engine.helpers import IDS, agent, conversations, proposed, run, span, state, turn, user
+
+PEOPLE = {"k1": "p01", "k2": "p02", "k3": "p03", "k4": "p01", "k5": "p04"}
+EXPECTED = {
+    (person, f"{chat}00"): [
+        message
+        for n in range(3)
+        for message in (("User", f"Question {n} in {chat}?"), ("Agent", f"Here is answer {n} in {chat}."))
+    ]
+    for chat, person in PEOPLE.items()
+}
+
+
+class Exchange:
+    def __init__(self, number, person, chat, said, place):
+        self.id, self.at, self.person, self.chat = f"t{number}", number * 10, person, chat
+        self.ids = {"user_id": person, "session_id": chat}
+        self.history = [(user if role == "User" else agent)(text) for role, text in said[:place]]
+        self.question, self.answer = said[place][1], said[place + 1][1]
+
+    def root(self, **fields):
+        return span(self.id, at=self.at, **{"metadata": self.ids} | fields)
+
+    def call(self, system="You help.", *, step=1, question=None, answer=None, **fields):
+        messages = [user(question)] if question else [*self.history, user(self.question)]
+        texts = {"input": [{"role": "system", "content": system}, *messages], "output": agent(answer or self.answer)}
+        return span(
+            f"{self.id}.{step}", at=self.at + step, **{"parent": self.id, "name": "llm", "type": "llm"} | texts | fields
+        )
+
+
+def traffic(spans_of):
+    places = [(*key, said, place) for place in (0, 2, 4) for key, said in EXPECTED.items()]
+    return [record for number, place in enumerate(places) for record in spans_of(Exchange(number, *place))]
+
+
+def mapped(records):
+    outcomes = run(proposed(records)[1], records)
+    assert not [outcome.errors for outcome in outcomes if outcome.disposition == "held"]
+    return conversations(outcomes)
+
+
+def fields_of(proposal):
+    return proposal.definition["rules"][0]["fields"]
+
+
+SHAPES = {
+    "keys and ids in no known language": lambda each: [
+        each.root(
+            input={"frage": each.question, "stil": "kurz"},
+            output={"antwort": each.answer},
+            metadata={"a": each.person, "b": each.chat, "c": each.id + "99", "d": "eu-1"},
+        ),
+        each.call(),
+    ],
+    "ids among the arguments": lambda each: [
+        each.root(
+            input={"text": each.question, "customer": {"id": each.person}, "chatId": each.chat},
+            output=each.answer,
+            metadata={},
+        )
+    ],
+    "a session id that changes with every turn, beside the real one": lambda each: [
+        each.root(metadata={"user_id": each.person, "session_id": each.id, "k": each.chat}),
+        each.call(),
+    ],
+    "decoys named after the user": lambda each: [
+        each.root(
+            input=each.question,
+            output=each.answer,
+            metadata={
+                "user_agent": "Firefox/1",
+                "user_tier": "gold",
+                "account_id": "a1",
+                "userId": each.person,
+                "thread": each.chat,
+            },
+        )
+    ],
+    "two spellings of an id": lambda each: [
+        each.root(
+            input=each.question,
+            output=each.answer,
+            metadata={"session_id": each.chat, "user_id" if each.at % 30 else "userId": each.person},
+        )
+    ],
+    "a question on the root, wrapped in a template beneath": lambda each: [
+        each.root(input={"query": each.question}),
+        each.call(question=f"Context: a page about bikes.\n\nAnswer this: {each.question}"),
+    ],
+    "a question on the root and a reply beneath": lambda each: [
+        each.root(input=each.question),
+        span(f"{each.id}.1", parent=each.id, at=each.at, name="respond", output={"reply": each.answer}),
+    ],
+    "a classifier and a checker that look like the real call": lambda each: [
+        each.root(),
+        each.call("Classify.", step=1, question=each.question, answer="support"),
+        each.call(step=2),
+        each.call("Review.", step=3, question=each.answer, answer="That looks fine to me."),
+    ],
+    "side calls in traces of their own": lambda each: [
+        each.call(parent=None, metadata=each.ids | {"tools": []}),
+        each.call("Name it.", step=2, parent=None, metadata=each.ids, question=each.question, answer="A short title"),
+    ],
+    "a pipeline whose steps all take and give text": lambda each: [
+        each.root(),
+        span(f"{each.id}.1", parent=each.id, at=each.at + 1, name="rewrite", input=each.question, output="bike query"),
+        span(f"{each.id}.2", parent=each.id, at=each.at + 2, name="answer", input=each.question, output=each.answer),
+    ],
+    "health checks under the same name": lambda each: [
+        each.root(input={"message": each.question}, output={"text": each.answer}, name="HTTP"),
+        span(f"{each.id}h", name="HTTP", output={"status": "all is well"}),
+    ],
+    "roots named after their question": lambda each: [
+        each.root(name=each.question + each.chat[::-1], input=each.question, output=each.answer),
+        each.call(),
+    ],
+    "a reply in blocks": lambda each: [
+        each.root(
+            input=each.question, output=[{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": each.answer}]
+        )
+    ],
+    "a string on the first turn and a list on later ones": lambda each: [
+        each.root(input=[*each.history, user(each.question)] if each.history else each.question, output=each.answer)
+    ],
+    "one numbered message a span": lambda each: [
+        span(f"{each.id}.{n}", metadata=each.ids | {"message": message, "message_sequence": len(each.history) + n})
+        for n, message in enumerate([user(each.question), agent(each.answer)])
+    ],
+    "one numbered message a span, in another dialect": lambda each: [
+        span(f"{each.id}.{n}", metadata=each.ids, input={"seq": len(each.history) + n, "event": message})
+        for n, message in enumerate([{"type": "human", "text": each.question}, {"type": "ai", "text": each.answer}])
+    ],
+    "one record for a whole conversation": lambda each: [
+        each.root(input=[*each.history, user(each.question), agent(each.answer)])
+    ][: len(each.history) == 4],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_conversations_are_found_in(shape):
+    assert mapped(traffic(SHAPES[shape])) == EXPECTED
+
+
+def test_default_traffic_gets_version_1_with_its_labels_and_references():
+    learnings = {"retrieved_learnings": [{"kind": "profile", "learning_id": "7"}]}
+    labels = {
+        "agent_version": "v1",
+        "environment": "web",
+        "reflexio": learnings,
+        "sdk_version": "3",
+        "shadow_output": "Hi you",
+    }
+
+    proposal, compiled = proposed(traffic(lambda each: [turn(each.id, metadata=each.ids | labels)]))
+
+    made = run(compiled, [turn(metadata=labels)])[0].turn
+    reply = made.messages[1]
+    assert compiled.definition["version"] == 1
+    assert (made.agent_version, made.source, reply.learnings[0].learning_id, reply.shadow) == (
+        "v1",
+        "web",
+        "7",
+        "Hi you",
+    )
+    assert proposal.warnings == []
+    assert set(proposal.rule_evidence) == {"turn", *(f"turn.{field}" for field in fields_of(proposal))}
+    assert len(proposal.example_ids) == 5
+
+
+def test_what_is_not_there_is_left_blank():
+    labels = {"sdk_version": "3", "model": "m-1", "sources": [{"id": "d1", "type": "page"}]}
+
+    fields = fields_of(proposed([turn(metadata=labels)])[0])
+
+    assert fields["version"] == fields["source"] == fields["references"] == {}
+
+
+def test_numeric_ids_are_converted():
+    assert list(mapped([turn(metadata={"user_id": 7, "session_id": 8})])) == [("7", "8")]
+
+
+def test_without_ids_the_trace_and_the_session_stand_in_and_the_proposal_says_so():
+    records = traffic(lambda each: [each.root(input=each.question, output=each.answer, metadata={"request": each.id})])
+
+    assert sorted(mapped(records)) == sorted((record["id"], record["id"]) for record in records)
+    assert [warning[:13] for warning in proposed(records)[0].warnings] == ["No session id", "No user id wa"]
+
+
+def test_anonymous_users_get_their_session_but_a_rare_gap_is_held():
+    def lacking(is_anonymous):
+        def spans_of(each):
+            ids = {"session_id": each.chat} if is_anonymous(each) else each.ids
+            return [each.root(input=each.question, output=each.answer, metadata=ids)]
+
+        return traffic(spans_of)
+
+    rare = lacking(lambda each: each.id == "t3")
+    proposal, compiled = proposed(rare)
+
+    assert ("k100", "k100") in mapped(lacking(lambda each: each.person == "p01"))
+    assert state(run(compiled, rare)[3]) == ("held", "missing_user")
+    assert proposal.warnings == ["1 of 15 sampled turns has no user id and will be held."]
+
+
+def test_later_turns_that_are_broken_unfinished_or_renamed_are_not_excluded():
+    _, compiled = proposed(traffic(lambda each: [each.root(input=each.question, output=each.answer), each.call()]))
+    later = [turn("a", output=None, error="Boom"), turn("b", output=None, metrics={}), turn("c", name="renamed")]
+
+    assert [outcome.disposition for outcome in run(compiled, later, final=False)] == ["held", "pending", "ready"]
+
+
+def test_a_broken_turn_in_the_sample_does_not_bend_the_rule():
+    def spans_of(each):
+        return [each.root(input=each.question, output=None if each.id == "t4" else each.answer), each.call()]
+
+    records = traffic(spans_of)
+    proposal, compiled = proposed(records)
+
+    assert [rule["when"] for rule in proposal.definition["rules"]] == [
+        [{"path": "/is_root", "op": "eq", "values": ["true"]}]
+    ]
+    assert [outcome.errors for outcome in run(compiled, records) if outcome.disposition == "held"] == [
+        ("missing_output",)
+    ]
+
+
+def test_a_chat_log_beside_traces_gets_a_rule_of_its_own():
+    chats = [
+        span(id, metadata=IDS, at=at, native={"format": "chat"}, messages=messages)
+        for at, (id, messages) in enumerate(
+            {"a": [agent("Welcome")], "b": [user("Hi"), agent("Hello")], "c": [user("Bye")]}.items()
+        )
+    ]
+    traces = traffic(lambda each: [each.root(input=each.question, output=each.answer)])
+
+    assert mapped(chats + traces) == EXPECTED | {
+        ("ana", "s1"): [("Agent", "Welcome"), ("User", "Hi"), ("Agent", "Hello"), ("User", "Bye")]
+    }
+
+
+def test_traces_without_text_are_held_with_advice():
+    records = traffic(lambda each: [each.root(), span(f"{each.id}.1", parent=each.id, type="llm")])
+
+    proposal, compiled = proposed(records)
+
+    assert "log message content" in proposal.warnings[0]
+    assert fields_of(proposal)["input"] == fields_of(proposal)["output"] == {}
+    assert list(map(state, run(compiled, records[:2]))) == [
+        ("held", "missing_input", "missing_output"),
+        ("excluded", "no_matching_rule"),
+    ]
+
+
+def test_an_empty_sample_gives_a_valid_blank_mapping():
+    assert proposed([])[0].example_ids == []
+
+
+def test_the_order_of_the_sample_does_not_matter():
+    records = traffic(SHAPES["a classifier and a checker that look like the real call"])
+
+    assert proposed(records)[0] == proposed(records[::-1])[0]
