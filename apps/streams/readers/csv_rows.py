@@ -100,7 +100,8 @@ def _rows(text: IO[str], header: Header) -> Iterator[Row]:
 
 
 def _repeats_header(cells: list[str], names: tuple[str, ...]) -> bool:
-    return len(cells) >= len(names) and cells[len(names) - 1].strip() == names[-1] and _distinct(cells)[1:] == names[1:]
+    """Files that were joined end to end each bring their header."""
+    return cells[0].strip('\ufeff" ') == names[0] and _distinct(cells)[1:] == names[1:]
 
 
 def _distinct(cells: list[str]) -> tuple[str, ...]:

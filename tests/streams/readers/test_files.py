@@ -147,3 +147,7 @@ def test_damaged_files_raise_only_invalid_input():
             data[at : at + rng.randint(0, 5)] = rng.choice([b'"', b"[", b"}", b",", b"\n", b"\xff", b"\0", b"9", b""])
         with suppress(InvalidInput):
             assert msgspec.json.encode(read(bytes(data))).startswith(b"[")
+
+
+def test_only_a_whole_repeated_header_is_skipped():
+    assert texts(read("user,bot\n\ufeffuser,bot\nWho are you?,bot\n")) == [["Who are you?", "bot"]]
