@@ -1,0 +1,50 @@
+"""What keeps a source from importing, in a few words."""
+
+from typing import NamedTuple
+
+from django.db.models import Max
+
+from apps.connections.access import PACING
+from apps.connections.providers.base import RateLimited
+from apps.core.models import Worker
+from apps.imports.models import AT_LIMIT, Source, SourceState
+
+
+class MissingWorker(NamedTuple):
+    last_seen_at: float | None
+
+
+class Concern(NamedTuple):
+    tone: str
+    label: str
+
+
+_READ_CONCERNS = {
+    RateLimited.code: Concern("held", "Rate limited"),
+    "provider_key_refused": Concern("bad", "Key refused"),
+    "provider_project_not_found": Concern("bad", "Project out of reach"),
+    "provider_unreachable": Concern("bad", "Provider unreachable"),
+    "provider_overloaded": Concern("held", "Provider is slow"),
+}
+
+
+def missing_worker() -> MissingWorker | None:
+    if Worker.objects.alive().exists():
+        return None
+    return MissingWorker(Worker.objects.aggregate(last=Max("seen_at"))["last"])
+
+
+def read_concern(source: Source) -> Concern | None:
+    """Keeping to our own share of the read budget is no cause for concern."""
+    if source.state != SourceState.ACTIVE or source.read_code in ("", PACING):
+        return None
+    return _READ_CONCERNS.get(source.read_code, Concern("bad", "Cannot read"))
+
+
+def concerns(source: Source, *, held: int) -> list[Concern]:
+    found = (
+        read_concern(source),
+        Concern("held", "History limit reached") if source.backfill in AT_LIMIT else None,
+        Concern("held", f"{held:,} held") if held else None,
+    )
+    return [concern for concern in found if concern]
