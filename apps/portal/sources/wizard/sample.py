@@ -49,7 +49,7 @@ def sample(request: HttpRequest, source: Source) -> HttpResponse:
         template = "sources/spans.html"
     else:
         context |= {"upload_form": UploadForm(), **recent_uploads(stream)}
-        template, is_poll = "sources/upload.html", False
+        template, is_poll = "sources/uploads.html", False
     if is_poll:
         return render(request, f"{template}#progress", {"form": form, **context})
     steps = step_list(request, SAMPLE, draft=draft)
