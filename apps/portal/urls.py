@@ -1,11 +1,14 @@
 from django.urls import include, path
 
 from apps.portal import views
+from apps.portal.admin import health
 
 urlpatterns = [
     path("", views.home, name="home"),
+    path("admin/health", health, name="admin-health"),
     path("theme", views.choose_theme, name="theme"),
     path("", include("apps.portal.dashboard.urls")),
+    path("", include("apps.portal.learnings.urls")),
     path("", include("apps.portal.sources.urls")),
     path("", include("apps.portal.sessions.urls")),
     path("", include("apps.portal.editor.urls")),

@@ -1,7 +1,8 @@
 // What every page shares. Behaviour is asked for with data attributes; docs/portal.md lists them.
 (() => {
   const failure = document.getElementById("failure");
-  const announce = (text) => (document.getElementById("announcer").textContent = text);
+  const announcer = document.getElementById("announcer");
+  const announce = (text) => (announcer.textContent = text);
   const on = (type, handler) => document.addEventListener(type, handler);
 
   function fail(text) {
@@ -39,6 +40,15 @@
   on("keydown", ({ key }) => key === "Escape" && closeMenus(null));
   on("change", ({ target }) => target.closest("[data-autosubmit]") && target.form?.requestSubmit());
 
+  function isInUse() {
+    const focused = document.activeElement;
+    // Focus survives a swap only on an element with an id.
+    const wouldLoseFocus = focused.matches("main :is(input, select, :not([id]))");
+    const isReading = !getSelection().isCollapsed || document.querySelector("main :is(dialog, details)[open], .bucket:hover");
+    return document.hidden || wouldLoseFocus || isReading;
+  }
+
+  on("htmx:confirm", (event) => event.target.matches("[data-when-idle]") && isInUse() && event.preventDefault());
   on("htmx:beforeRequest", ({ detail }) => {
     // Only what a person asked for dims: a poll would make the page flicker.
     const { requestConfig, target, xhr } = detail;
@@ -62,6 +72,7 @@
     const find = (selector) => (target.matches(selector) ? target : target.querySelector(selector));
     find("dialog[data-open]:not([open])")?.showModal();
     const news = target !== document.body && find("[data-announce]");
-    if (news) announce(news.dataset.announce || news.textContent);
+    const text = news && (news.dataset.announce || news.textContent);
+    if (text && text !== announcer.textContent) announce(text);
   });
 })();

@@ -6,6 +6,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 
 from apps.portal import formats
+from apps.portal.demo.marking import is_made_up
 from apps.portal.navigation import sections_of
 from apps.portal.preferences import THEMES
 from apps.projects.models import Project
@@ -14,6 +15,7 @@ register = template.Library()
 
 for name in ("ago", "day", "days", "moment", "number", "percent", "signed", "words"):
     register.filter(name, getattr(formats, name))
+register.filter("is_made_up", is_made_up)
 
 
 @register.simple_tag

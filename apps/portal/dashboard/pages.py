@@ -1,0 +1,33 @@
+"""What the pages of figures have in common."""
+
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_htmx.http import push_url
+
+from apps.portal.dashboard.selection import Selection
+from apps.portal.fragments import render_page
+
+PAGE_SIZE = 25
+
+
+def render_figures(request: HttpRequest, template: str, view: Selection, context: dict[str, Any]) -> HttpResponse:
+    response = render(request, template, {"view": view, "overview": view.overview, **context})
+    if "HX-Boosted" in request.headers:
+        # A form also sends its empty fields, which would make the address hard to read.
+        query = request.GET.copy()
+        for name in [name for name, values in query.lists() if not any(values)]:
+            del query[name]
+        push_url(response, f"{request.path}?{query.urlencode()}".removesuffix("?"))
+    return response
+
+
+def render_drawer(request: HttpRequest, body: str, context: dict[str, Any]) -> HttpResponse:
+    """Over the dashboard when HTMX asks, and as a page of its own for a pasted link. `context` has a `title`."""
+    return render_page(request, "portal/drawer.html", {"body": body, **context}, fragment="portal/drawer.html#drawer")
+
+
+def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
