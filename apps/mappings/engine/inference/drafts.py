@@ -20,6 +20,7 @@ from .turns import Plan
 _TRACE_ID = "/root_span_id"
 _EXAMINED = 100
 _LONG_CONVERSATION = 5
+_CHAT_KEYS = {"user": "user_id", "session": "session_id", "version": "agent_version", "source": "environment"}
 _FIELDS = ("user", "session", "input", "output", "version", "references", "source", "timestamp", "completion")
 
 
@@ -112,7 +113,9 @@ def chat_draft(spans: Sequence[Span]) -> Draft:
     draft.when = [{"path": "/native/format", "op": "eq", "values": ["chat"]}]
     draft.settings = {"turn_layout": "turn_array", "messages_path": "/messages", "allow_user_only": True}
     draft.evidence["messages_path"] = "Each record of a chat log has the messages of one turn here."
-    _add_context(draft, Table(spans[:_EXAMINED]))
+    # The reader has settled these already, and the next file may have labels that this one lacks.
+    for field, key in _CHAT_KEYS.items():
+        draft.choose(field, Source(f"/metadata/{key}"), f"A chat log's {field} is always put here.")
     return draft
 
 

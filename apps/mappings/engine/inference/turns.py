@@ -14,6 +14,7 @@ from .sample import SampledTrace, Span
 from .texts import CONVINCING, Candidate, is_prose, text_candidates
 
 _EXAMINED = 50
+_MAX_FAMILIES = 1_000
 _MAX_SHAPES = 4
 _VARIABLE = re.compile(r"\S*\d\S*")
 
@@ -43,7 +44,8 @@ def find_turns(spans: Sequence[Span]) -> list[Plan]:
             families.setdefault(family_of(span), []).append(span)
     plans: list[Plan] = []
     taken: set[Span] = set()
-    for family in sorted(families.values(), key=lambda family: min(span.depth for span in family)):
+    outermost_first = sorted(families.values(), key=lambda family: (min(span.depth for span in family), -len(family)))
+    for family in outermost_first[:_MAX_FAMILIES]:
         for plan in _fit(_outermost(family, taken)):
             taken.update(plan.turns, plan.alike)
             plans += _by_instructions(plan)
