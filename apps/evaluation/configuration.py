@@ -44,9 +44,5 @@ def update_settings(project_id: int, *, revision: int | None = None, **changes: 
 
 def requeue(project_id: int, sessions: SessionQuerySet) -> int:
     """Have these sessions judged again, and return how many they are. Call under the project's lock."""
-    return restate(project_id, sessions, Judging.PENDING)
-
-
-def restate(project_id: int, sessions: SessionQuerySet, judging: Judging) -> int:
     mark_days_dirty(project_id, sessions.values_list("dated_at", flat=True).iterator())
-    return sessions.update(judging=judging)
+    return sessions.update(judging=Judging.PENDING)

@@ -39,12 +39,17 @@ def lasting_state(judging: str, hold: str, reported: bool) -> State:
     return State.JUDGED if reported else _BY_JUDGING.get(judging) or _BY_HOLD[hold]
 
 
+def ready_to_judge(now: float) -> Q:
+    return UNHELD & Q(active_at__lte=now - settings.TURNLIGHT_QUIET_SECONDS)
+
+
 class Ledger:
     """The states of a project's sessions at this moment. `Overview.coverage` has their counts."""
 
     def __init__(self, project_id: int) -> None:
         self.project_id = project_id
-        self._quiet_before = time.time() - settings.TURNLIGHT_QUIET_SECONDS
+        self._now = time.time()
+        self._quiet_before = self._now - settings.TURNLIGHT_QUIET_SECONDS
 
     @cached_property
     def queue_state(self) -> State:
@@ -52,10 +57,6 @@ class Ledger:
         if (model := model_for(self.project_id)) is None:
             return State.NO_MODEL
         return State.OVER_BUDGET if is_over_budget(self.project_id, model) else State.WAITING
-
-    @property
-    def ready(self) -> Q:
-        return UNHELD & Q(active_at__lte=self._quiet_before)
 
     @property
     def recently_active(self) -> Q:
@@ -83,4 +84,5 @@ class Ledger:
             case State.ACTIVE:
                 return pending & Q(hold=Hold.AWAITED) | self.recently_active
             case queued:
-                return self.ready & Q(reported=False) if queued == self.queue_state else Q(pk__in=[])
+                ready = ready_to_judge(self._now)
+                return ready & Q(reported=False) if queued == self.queue_state else Q(pk__in=[])

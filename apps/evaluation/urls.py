@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from apps.evaluation.api import figure_views
+from apps.evaluation.api import config, figure_views, judging_views
 
 urlpatterns = [
     path("", include("apps.evaluation.sessions.urls")),
@@ -10,4 +10,13 @@ urlpatterns = [
     path("api/evaluations/results", figure_views.ReportResultsView.as_view()),
     path("api/evaluations/rules", figure_views.RulesView.as_view()),
     path("api/evaluations/shadow_comparisons/recent", figure_views.RecentComparisonsView.as_view()),
+    path("api/evaluations/grade_on_demand", judging_views.GradeOnDemandView.as_view()),
+    path("api/evaluations/regenerate", judging_views.RegenerateView.as_view()),
+    path("api/evaluations/regenerate/<str:job_id>", judging_views.JobView.as_view()),
+    path("api/evaluations/estimate", judging_views.EstimateView.as_view()),
+    path("api/evaluations/retry_errors", judging_views.RetryErrorsView.as_view()),
+    path("api/evaluations/judge_history", judging_views.JudgeHistoryView.as_view()),
+    path("api/get_config", config.GetConfigView.as_view()),
+    path("api/set_config", config.SetConfigView.as_view()),
+    path("api/update_config", config.UpdateConfigView.as_view()),
 ]

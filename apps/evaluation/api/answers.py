@@ -160,7 +160,7 @@ class GradeOnDemandResponseSerializer(Serializer):
     msg = text(null=True, help_text="The reason in words.")
 
 
-class EstimateSerializer(Serializer):
+class CostEstimateSerializer(Serializer):
     sessions = IntegerField()
     tokens = IntegerField()
     cost = FloatField(allow_null=True, help_text="Dollars; null unless the model's prices are set.")

@@ -45,7 +45,7 @@ def bound_field(**options: Any) -> StrictIntegerField:
 
 
 class EvaluationSourceSetRequestSerializer(WireSerializer):
-    label = WordsField()
+    label = WordsField()  # type: ignore[assignment]
     sources = StrictListField(child=name_field(), min_length=1, max_length=MAX_SOURCES)
 
 
@@ -80,6 +80,12 @@ class GetEvaluationOverviewRequestSerializer(WindowSerializer):
 class RulesQuerySerializer(WindowSerializer):
     from_ts = serializers.IntegerField(min_value=0)  # type: ignore[assignment]
     to_ts = serializers.IntegerField(min_value=0)  # type: ignore[assignment]
+
+
+class EstimateQuerySerializer(WindowSerializer):
+    of = StrictChoiceField(choices=["backlog", "history", "regenerate"])
+    from_ts = serializers.IntegerField(min_value=0, default=0, help_text="For regenerate.")  # type: ignore[assignment]
+    to_ts = serializers.IntegerField(min_value=0, default=LATEST_TIME)  # type: ignore[assignment]
 
 
 class RegenerateRequestSerializer(WindowSerializer):

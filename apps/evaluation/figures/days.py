@@ -17,6 +17,8 @@ class Cell(NamedTuple):
     holdout: bool
 
 
+Packed = bytes | memoryview
+
 _TALLIES = msgpack.Decoder(dict[Cell, dict[str, Any]])
 _USES = msgpack.Decoder(dict[Cell, Raw])
 _EMPTY = msgpack.encode({})
@@ -25,7 +27,7 @@ _EMPTY = msgpack.encode({})
 class Day:
     """The counts of rules are far larger than the rest, so they are unpacked only as far as they are needed."""
 
-    def __init__(self, tallies: bytes = _EMPTY, rules: bytes = _EMPTY, uses: bytes = _EMPTY) -> None:
+    def __init__(self, tallies: Packed = _EMPTY, rules: Packed = _EMPTY, uses: Packed = _EMPTY) -> None:
         self.tallies: dict[Cell, Tally] = _TALLIES.decode(tallies)
         self._packed_rules, self._packed_uses = rules, uses
 

@@ -96,6 +96,7 @@ class Verdict(models.Model):
     visibility_snapshot = models.TextField(blank=True, editable=False)
     gc_epoch = models.BigIntegerField(null=True, blank=True, editable=False)
     call = call_field()
+    tags_call = call_field()
 
     def __str__(self) -> str:
         return "Success" if self.is_success else f"Failure ({self.failure_kind})"
@@ -119,6 +120,8 @@ class LearningVerdict(models.Model):
     origin = models.CharField(max_length=10, choices=Origin)
     judge = models.ForeignKey(JudgeVersion, models.CASCADE, null=True, blank=True, related_name="+")
     agent_version = models.TextField(blank=True)
+    revision = models.PositiveIntegerField(default=0, help_text="That of the session when it was judged.")
+    judged_at = models.FloatField(default=0)
     session_at = models.FloatField()
     message_at = models.FloatField()
     is_relevant = models.BooleanField(null=True, help_text="Unknown if the relevance judge failed.")

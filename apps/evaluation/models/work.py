@@ -98,7 +98,6 @@ class JobItem(models.Model):
     job = models.ForeignKey(RegenerateJob, models.CASCADE, related_name="items", db_index=False)
     session = models.ForeignKey(Session, models.CASCADE, related_name="job_items")
     state = models.CharField(max_length=10, choices=State, db_default=State.PENDING)
-    attempts = models.PositiveSmallIntegerField(db_default=0)
     reason = models.CharField(max_length=200, blank=True, db_default="")
 
     class Meta:

@@ -78,7 +78,7 @@ def learning_results(verdicts: QuerySet[LearningVerdict]) -> list[Result]:
             "impact": verdict.impact or None,
             "impact_reason": verdict.impact_reason,
             "diagnosis": _diagnosis(verdict) if verdict.diagnosis else None,
-            "evaluated_playbook_digest": verdict.text_digest or None,
+            "evaluated_playbook_digest": (verdict.learning.kind == "user_playbook" and verdict.text_digest) or None,
             "diagnosis_evidence_complete": verdict.evidence_complete,
             "created_at": int(verdict.session_at),
         }

@@ -1,0 +1,56 @@
+"""Putting sessions back in the queue: after errors, or after a change of judge."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from apps.conversations.models import Judging, Message, Session, SessionQuerySet
+from apps.core.background import wake
+from apps.evaluation.configuration import requeue, settings_of
+from apps.evaluation.judges.asking import Bench
+from apps.evaluation.models import Assessment, JudgeVersion, ShadowComparison
+from apps.projects.services import lock_project
+
+
+@transaction.atomic
+def retry_errors(project_id: int, sessions: QuerySet[Session] | None = None) -> int:
+    """Queue again every session in the judge-error state, or those among `sessions`, and return how many.
+
+    Learnings, tags and shadow comparisons on which the judge gave up are queued again too.
+    """
+    lock_project(project_id)
+    among = {} if sessions is None else {"session__in": sessions.values("pk")}
+    ShadowComparison.objects.filter(project_id=project_id, pending=False, lean=None, **among).update(pending=True)
+    unfinished = Assessment.objects.filter(project_id=project_id, **among).exclude(error_code="")
+    unfinished.filter(session__judging=Judging.DONE).update(follow_up=True)
+    failed = Session.objects.filter(project_id=project_id, judging=Judging.FAILED)
+    wake()
+    return requeue(project_id, failed if sessions is None else failed.filter(pk__in=sessions.values("pk")))
+
+
+def earlier_versions(project_id: int) -> QuerySet[JudgeVersion]:
+    """Those that the present model and rubric have replaced; none while there is no model."""
+    versions, bench = JudgeVersion.objects.filter(project_id=project_id), Bench.of(project_id)
+    return versions.exclude(fingerprint=bench.fingerprint) if bench else versions.none()
+
+
+def outdated_sessions(project_id: int) -> SessionQuerySet:
+    """Those that count by a verdict of an earlier judge version, and that `judge_history_again` would queue."""
+    if not (earlier := list(earlier_versions(project_id).values_list("pk", flat=True))):
+        return Session.objects.none()
+    sessions = Session.objects.filter(project_id=project_id, judging=Judging.DONE, outcome__judge__in=earlier)
+    return sessions.exclude(settings_of(project_id).unsampled())
+
+
+@transaction.atomic
+def judge_history_again(project_id: int, *, start: float | None = None) -> int:
+    """Queue the outdated sessions dated from `start` on. Each keeps its old verdict until it has a new one.
+
+    Replies that were compared with their shadows only under another prompt version are queued as well.
+    """
+    lock_project(project_id)
+    pinned = settings_of(project_id).shadow_prompt_version
+    others = ShadowComparison.objects.filter(project_id=project_id, message_at__gte=start or 0)
+    replies = Message.objects.filter(pk__in=others.exclude(prompt_version=pinned).values("message_id"))
+    replies.exclude(shadow_comparisons__prompt_version=pinned).update(shadow_is_new=True)
+    wake()
+    return requeue(project_id, outdated_sessions(project_id).filter(dated_at__gte=start or 0))
