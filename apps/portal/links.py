@@ -1,13 +1,12 @@
 """Links from a figure to the sessions behind it."""
 
-from typing import Any
 from urllib.parse import urlencode
+
+from django.urls import reverse
 
 from apps.core.times import to_datetime
 from apps.evaluation.figures.scope import Scope
-
-NO_LABEL = "(none)"
-"""Stands for the empty source or version in a URL, where an empty value means "all"."""
+from apps.evaluation.sessions.filters import NO_LABEL
 
 
 def to_label(value: str) -> str:
@@ -18,8 +17,8 @@ def from_label(label: str) -> str:
     return "" if label == NO_LABEL else label
 
 
-def scope_query(scope: Scope, **filters: Any) -> str:
-    """The query string of a scope of whole UTC days. `filters` are named like the arguments of `Scope.find`."""
+def sessions_url(scope: Scope) -> str:
+    """The list of a scope of whole UTC days. More filters are appended with `&`."""
     assert scope.start is not None and scope.end is not None
     query = {
         "from": to_datetime(scope.start).date(),
@@ -27,4 +26,4 @@ def scope_query(scope: Scope, **filters: Any) -> str:
         "source": sorted(map(to_label, scope.sources or ())),
         "version": () if scope.version is None else to_label(scope.version),
     }
-    return urlencode(query | filters, doseq=True)
+    return f"{reverse('sessions', args=[scope.project.slug])}?{urlencode(query, doseq=True)}"

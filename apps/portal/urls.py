@@ -9,7 +9,9 @@ urlpatterns = [
     path("theme", views.choose_theme, name="theme"),
     path("", include("apps.portal.dashboard.urls")),
     path("", include("apps.portal.learnings.urls")),
+    path("", include("apps.portal.regenerate.urls")),
     path("", include("apps.portal.sources.urls")),
     path("", include("apps.portal.sessions.urls")),
     path("", include("apps.portal.editor.urls")),
+    path("", include("apps.portal.judge.urls")),
 ]

@@ -140,11 +140,13 @@ class Scorer(NamedTuple):
     interval: str
     difference: Difference | None
     spark: Trend | None
+    url: str
 
 
 def scorers(view: Selection) -> list[Scorer]:
     if not view.overview.scorers:
         return []
+    sessions = view.sessions_of(start=view.overview.current.start)
     recent, unknown = [bucket.figures.scores for bucket in view.overview.buckets[-MOST_SPARK_DAYS:]], Figures().success
     return [
         Scorer(
@@ -153,6 +155,7 @@ def scorers(view: Selection) -> list[Scorer]:
             SCORE.interval(tile.current),
             difference(SCORE, tile.change),
             spark([scores.get(name, unknown) for scores in recent], SCORE),
+            f"{sessions}&{urlencode({'score': name, 'holdout': 0})}",
         )
         for name, tile in view.overview.scorers.items()
     ]
@@ -164,10 +167,7 @@ def opening_of(session: str = "pk") -> Subquery:
     return Subquery(first.values(text=Left("content", 200))[:1])
 
 
-def described(keys: list[int]) -> QuerySet[Session]:
-    """With what a row of a short list shows."""
-    return Session.objects.filter(pk__in=keys).select_related("outcome").annotate(opening=opening_of())
-
-
 def newest(sessions: QuerySet[Session]) -> list[Session]:
-    return list(described(list(sessions.values_list("pk", flat=True)[:LISTED])).order_by("-dated_at", "-id"))
+    # In two steps, so that no opening is looked up for a session that is then left out.
+    found = Session.objects.filter(pk__in=list(sessions.values_list("pk", flat=True)[:LISTED]))
+    return list(found.select_related("outcome").annotate(opening=opening_of()).order_by("-dated_at", "-id"))

@@ -1,8 +1,10 @@
-"""Which of the range's sessions have a verdict, and why the rest have none."""
+"""Which of the range's sessions have a verdict, from which judge, and why the rest have none."""
 
 from typing import NamedTuple
 
+from apps.evaluation.judging.history import earlier_versions, outdated_sessions
 from apps.evaluation.ledger import State
+from apps.evaluation.models import JudgeVersion
 from apps.portal.dashboard.selection import Selection
 
 MEANINGS = {
@@ -34,3 +36,17 @@ def entries(view: Selection) -> list[Entry]:
             found.append(Entry(state, MEANINGS[state], n, n / coverage.total, left, width))
             before += n
     return found
+
+
+class JudgeChange(NamedTuple):
+    counts: dict[JudgeVersion, int]
+    can_catch_up: bool
+
+
+def judge_change(view: Selection) -> JudgeChange | None:
+    """None while all of the range's verdicts are by the present judge."""
+    counts = view.overview.judges
+    replaced = bool(counts) and earlier_versions(view.project.pk).filter(pk__in=[judge.pk for judge in counts]).exists()
+    if not replaced and len(counts) < 2:
+        return None
+    return JudgeChange(counts, replaced and outdated_sessions(view.project.pk).exists())

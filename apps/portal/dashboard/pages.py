@@ -8,7 +8,6 @@ from django.shortcuts import render
 from django_htmx.http import push_url
 
 from apps.portal.dashboard.selection import Selection
-from apps.portal.fragments import render_page
 
 PAGE_SIZE = 25
 
@@ -22,11 +21,6 @@ def render_figures(request: HttpRequest, template: str, view: Selection, context
             del query[name]
         push_url(response, f"{request.path}?{query.urlencode()}".removesuffix("?"))
     return response
-
-
-def render_drawer(request: HttpRequest, body: str, context: dict[str, Any]) -> HttpResponse:
-    """Over the dashboard when HTMX asks, and as a page of its own for a pasted link. `context` has a `title`."""
-    return render_page(request, "portal/drawer.html", {"body": body, **context}, fragment="portal/drawer.html#drawer")
 
 
 def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page:

@@ -7,7 +7,6 @@ from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.urls import reverse
 from django.utils import timezone
 
 from apps.core.times import DAY, LATEST_TIME, to_datetime
@@ -16,7 +15,7 @@ from apps.evaluation.figures.periods import Step
 from apps.evaluation.figures.scope import Scope
 from apps.portal.dashboard.metrics import METRICS, Metric
 from apps.portal.formats import days
-from apps.portal.links import from_label, scope_query, to_label
+from apps.portal.links import from_label, sessions_url, to_label
 from apps.projects.models import Project
 
 RANGES = {"7d": 7, "30d": 30, "90d": 90, "12m": 365, "all": None}
@@ -25,7 +24,7 @@ STALE_AFTER = timedelta(days=7)
 DAILY_BY_DEFAULT = 92
 MOST_DAILY = 366
 MOST_DAYS = (MAX_GAPS - 1) * 7
-MOST_SOURCES = 200
+MOST_SOURCES = 100
 EPOCH = date(1970, 1, 1)
 LAST_DAY = to_datetime(LATEST_TIME).date() - timedelta(days=1)
 
@@ -36,10 +35,6 @@ def midnight(day: date) -> int:
 
 def label_of(start: float, end: float) -> str:
     return days(to_datetime(start).date(), to_datetime(end - 1).date())
-
-
-def sessions_url(scope: Scope) -> str:
-    return f"{reverse('dashboard', args=[scope.project.slug])}sessions?{scope_query(scope)}"
 
 
 class DayField(forms.DateField):

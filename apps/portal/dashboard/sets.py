@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from apps.evaluation.figures.statistics import Change, change
 from apps.portal.dashboard.metrics import METRICS, Difference, Reading, difference
-from apps.portal.dashboard.selection import Selection, sessions_url
-from apps.portal.links import from_label, to_label
+from apps.portal.dashboard.selection import Selection
+from apps.portal.links import from_label, sessions_url, to_label
 
 
 class SetRow(NamedTuple):

@@ -5,5 +5,4 @@ from apps.portal.dashboard import views
 urlpatterns = [
     path("p/<slug:project>/", views.dashboard, name="dashboard"),
     path("p/<slug:project>/shadow-replies", views.shadow_replies, name="shadow-replies"),
-    path("p/<slug:project>/scores", views.scored_sessions, name="scored-sessions"),
 ]

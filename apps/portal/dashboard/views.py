@@ -1,19 +1,20 @@
 from typing import Any
 
-from django.db.models import Avg, Count
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from apps.evaluation.judging.jobs import running_job
 from apps.evaluation.ledger import State
 from apps.evaluation.models import Origin
 from apps.portal.dashboard import breakdowns, ledger, trends
 from apps.portal.dashboard.answer import answer
 from apps.portal.dashboard.checklist import checklist, report_command
 from apps.portal.dashboard.metrics import METRICS, SUCCESS, Reading, difference
-from apps.portal.dashboard.pages import page_of, render_drawer, render_figures
+from apps.portal.dashboard.pages import page_of, render_figures
 from apps.portal.dashboard.selection import Selection
 from apps.portal.dashboard.sets import compare_sets
 from apps.portal.dashboard.shadows import RESULTS, TOP_DISAGREEMENTS, compared, shadow_panel
+from apps.portal.fragments import render_page
 from apps.projects.access import project_page
 from apps.projects.models import Project
 
@@ -28,7 +29,9 @@ def dashboard(request: HttpRequest, project: Project) -> HttpResponse:
         "ledger": ledger.entries(view),
         "origins": [(Origin(origin).label, n) for origin, n in overview.figures.origins.items()],
         "unjudged": overview.coverage.total - states[State.JUDGED],
-        "recent": breakdowns.newest(view.scope.find()),
+        "recent": breakdowns.newest(view.scope.find(verdict="any" if overview.figures.n else None)),
+        "job": running_job(project.pk),
+        "judges": ledger.judge_change(view),
         "shadow": shadow_panel(view),
         "scorers": breakdowns.scorers(view),
         "is_working": bool(states[State.WAITING] or states[State.ACTIVE]),
@@ -67,19 +70,6 @@ def shadow_replies(request: HttpRequest, project: Project) -> HttpResponse:
     result = result if result in RESULTS else "disagreements"
     page = page_of(request, compared(view, result).select_related("message", "session"), TOP_DISAGREEMENTS)
     page.object_list = page.object_list.annotate(opening=breakdowns.opening_of("session"))  # type: ignore[attr-defined]
-    context = {"title": "Shadow replies", "view": view, "results": RESULTS, "result": result, "page": page}
-    return render_drawer(request, "portal/dashboard/_comparisons.html", context)
-
-
-@require_safe
-@project_page
-def scored_sessions(request: HttpRequest, project: Project) -> HttpResponse:
-    view, name = Selection.read(project, request.GET), request.GET.get("scorer", "").replace("\0", "")
-    current = view.overview.current
-    sessions = view.scope.find(holdout=False).filter(dated_at__gte=current.start, turns__scores__name=name)
-    scores = sessions.values("pk").annotate(score=Avg("turns__scores__value"), scores=Count("*"))
-    page = page_of(request, scores.order_by("score", "-pk"))
-    found = breakdowns.described([row["pk"] for row in page]).in_bulk()
-    rows = [(found[row["pk"]], row["score"], row["scores"]) for row in page if row["pk"] in found]
-    context = {"title": name or "Scores", "view": view, "period": current, "page": page, "rows": rows}
-    return render_drawer(request, "portal/dashboard/_scored.html", context)
+    context = {"view": view, "results": RESULTS, "result": result, "page": page}
+    template = "portal/dashboard/shadow_replies.html"
+    return render_page(request, template, context, fragment=f"{template}#drawer")

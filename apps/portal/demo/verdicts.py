@@ -17,7 +17,7 @@ from apps.portal.demo.conversations import Conversation
 from apps.portal.demo.script import Rule, Script
 from apps.projects.models import Project
 
-UNJUDGED = 7
+UNJUDGED_ONE_IN = 300
 COMPARISON_REASONS = {
     Lean.REGULAR_IS_BETTER: "The served reply is specific to this customer and says what happens next.",
     Lean.REGULAR_IS_SLIGHTLY_BETTER: "Both are correct; the served reply gives a little more detail.",
@@ -34,7 +34,7 @@ def script_verdicts(project: Project, conversations: list[Conversation], script:
     for session_id, pk in stored.values_list("session__session_id", "pk"):
         messages[session_id].append(pk)
     learnings = dict(project.learnings.values_list("learning_id", "pk"))
-    judged = conversations[:-UNJUDGED]
+    judged = [each for number, each in enumerate(conversations, 1) if number % UNJUDGED_ONE_IN]
 
     for start in range(0, len(judged), MAX_RESULTS):
         _report(project, judged[start : start + MAX_RESULTS], messages)

@@ -1,0 +1,95 @@
+"""Judging sessions again: a sample of some dates, the history after a change of judge, or the judge's errors."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from apps.core.errors import Conflict
+from apps.core.times import DAY
+from apps.evaluation.judging.estimates import estimate_history, estimate_job
+from apps.evaluation.judging.history import judge_history_again, retry_errors
+from apps.evaluation.judging.jobs import cancel_job, find_job, progress_of, running_job, start_job
+from apps.evaluation.models import Pause, RegenerateJob
+from apps.llm.services import model_for
+from apps.portal.dashboard.selection import Selection, label_of, midnight
+from apps.portal.fragments import render_page, wants_fragment
+from apps.projects.access import project_page
+from apps.projects.models import Project
+
+EARLIER_JOBS = 10
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@project_page
+def regenerate(request: HttpRequest, project: Project) -> HttpResponse:
+    view, model = Selection.read(project, request.GET), model_for(project)
+    window = {"from_ts": midnight(view.first), "to_ts": midnight(view.last) + DAY - 1}
+    if request.method == "POST" and model and not view.ignored:
+        try:
+            return redirect("regenerate-job", project.slug, start_job(project.pk, **window).pk)
+        except Conflict:
+            messages.warning(request, "A job is already running. Wait for it, or cancel it.")
+    running = running_job(project.pk)
+    context = {
+        "view": view,
+        "model": model and model.name,
+        "estimate": estimate_job(project.pk, **window),
+        "running": running,
+    }
+    if not wants_fragment(request):
+        context["history"] = estimate_history(project.pk)
+        context["jobs"] = [(each, _dates(each)) for each in project.regenerate_jobs.all()[:EARLIER_JOBS]]
+    page = "portal/regenerate/page.html"
+    return render_page(request, page, context, fragment=f"{page}#estimate")
+
+
+@require_safe
+@project_page
+def job(request: HttpRequest, project: Project, job_id: UUID) -> HttpResponse:
+    found = find_job(project.pk, str(job_id))
+    progress = progress_of(found)
+    context: dict[str, Any] = {
+        "job": found,
+        "dates": _dates(found),
+        "progress": progress,
+        "done": progress.completed + progress.failed,
+        "pause": progress.waiting_for and Pause.objects.filter(project=project).first(),
+    }
+    page = "portal/regenerate/job.html"
+    return render_page(request, page, context, fragment=f"{page}#progress")
+
+
+@require_POST
+@project_page
+def cancel(request: HttpRequest, project: Project, job_id: UUID) -> HttpResponse:
+    cancel_job(find_job(project.pk, str(job_id)))
+    return redirect("regenerate-job", project.slug, job_id)
+
+
+@require_POST
+@project_page
+def judge_history(request: HttpRequest, project: Project) -> HttpResponse:
+    _say_queued(request, judge_history_again(project.pk))
+    return redirect("dashboard", project.slug)
+
+
+@require_POST
+@project_page
+def retry_judge_errors(request: HttpRequest, project: Project) -> HttpResponse:
+    view = Selection.read(project, request.GET)
+    _say_queued(request, retry_errors(project.pk, view.scope.find()))
+    return redirect(reverse("dashboard", args=[project.slug]) + view.url().removesuffix("?"))
+
+
+def _say_queued(request: HttpRequest, sessions: int) -> None:
+    messages.success(request, f"{sessions:,} session{pluralize(sessions)} queued for the judge.")
+
+
+def _dates(job: RegenerateJob) -> str:
+    return label_of(job.from_ts, job.to_ts + 1)
