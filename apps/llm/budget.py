@@ -26,12 +26,15 @@ class Spent(NamedTuple):
     estimated: bool = False
 
 
+def spent_today(project_id: int) -> int:
+    """Calls in flight are not counted."""
+    today = BudgetDay.objects.filter(project_id=project_id, day=day_of(time.time()))
+    return today.values_list("spent", flat=True).first() or 0
+
+
 def tokens_left(model: Model, project_id: int) -> int | None:
-    """What today's budget still allows, calls in flight aside; None without a budget."""
-    if model.daily_budget is None:
-        return None
-    today = BudgetDay.objects.filter(project_id=project_id, day=day_of(time.time())).first()
-    return max(0, model.daily_budget - (today.spent if today else 0))
+    """None without a budget."""
+    return None if model.daily_budget is None else max(0, model.daily_budget - spent_today(project_id))
 
 
 def reserve(model: Model, project_id: int, tokens: int) -> Reservation:

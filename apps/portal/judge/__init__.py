@@ -1,0 +1,1 @@
+"""The page on which a project chooses its model and its rubric."""
