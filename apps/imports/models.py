@@ -100,6 +100,7 @@ class Cursor(models.Model):
     window_start = models.FloatField(null=True, blank=True)
     window_end = models.FloatField(null=True, blank=True)
     catches_up = models.BooleanField(default=False, help_text="The open window ends at the present.")
+    window_rows = models.PositiveBigIntegerField(default=0)
     token = models.TextField(blank=True)
     trace_ids = models.JSONField(default=list, blank=True)
 

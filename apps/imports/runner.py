@@ -17,8 +17,6 @@ from apps.imports.reading.lookups import awaiting_lookup
 from apps.imports.reading.pages import read_next_page
 from apps.streams.models import InboxRecord, State, Upload
 
-_SHORT_WAIT_SECONDS = 1
-
 
 def due_sources(*, pulled: bool) -> list[int]:
     sources = with_work().filter(leases.unleased())
@@ -65,8 +63,4 @@ def _step(source: Source, lease: leases.Lease) -> bool:
             lease.fence()
             backfill.settle(source)
             source.save(update_fields=["backfill", "holds_sessions"])
-    if not source.stream.connection.is_pulled:
-        return False
-    if 0 < (wait := source.next_read_at - time.time()) <= _SHORT_WAIT_SECONDS:
-        time.sleep(wait)
-    return read_next_page(source, lease)
+    return source.stream.connection.is_pulled and read_next_page(source, lease)

@@ -64,7 +64,7 @@ def open_window(cursor: Cursor, source: Source, *, now: float) -> tuple[float, f
             present = max(now - _PLANS[cursor.kind].lag, cursor.position + _NARROWEST)
             start, end = cursor.position, min(cursor.position + cursor.width, present)
             cursor.catches_up = end == present
-        cursor.window_start, cursor.window_end = start, end
+        cursor.window_start, cursor.window_end, cursor.window_rows = start, end, 0
     return cursor.window_start, cursor.window_end
 
 
@@ -73,6 +73,7 @@ def after_page(cursor: Cursor, *, token: str | None, rows: int, limit: int, over
     assert cursor.window_start is not None and cursor.window_end is not None
     start, end, first_page = cursor.window_start, cursor.window_end, not cursor.token
     cursor.due_at, cursor.halvings = now, max(0, cursor.halvings - 1)
+    cursor.window_rows += rows
     if token and first_page and rows >= limit and cursor.kind == Kind.BACKFILL and end - start > _WIDEST_BUSY:
         # Sessions are released, and the budget checked, between windows, so a busy one should not span weeks.
         return _close(cursor, width=max(_WIDEST_BUSY, (end - start) / 4))
@@ -80,7 +81,7 @@ def after_page(cursor: Cursor, *, token: str | None, rows: int, limit: int, over
         cursor.token = token
         return None
 
-    roomy = first_page and rows < limit
+    roomy = cursor.window_rows < limit
     _close(cursor, width=min(_WIDEST, cursor.width * (1 if not roomy else 1.25 if cursor.narrowed else 4)))
     if cursor.kind == Kind.BACKFILL:
         cursor.position, cursor.due_at = start, None if cursor.catches_up else now
