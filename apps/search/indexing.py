@@ -56,10 +56,13 @@ def terms_of(ids: Collection[int]) -> dict[int, str]:
         texts[id].append(trace_id)
     columns = ("session_id", "content", "tool_calls")
     for id, content, calls in bulk.lookup(Message, columns, by=("session_id",), keys=keys):
-        texts[id].append(content)
-        if calls:
-            texts[id] += (str(value) for call in msgspec.json.decode(calls) for value in call.values() if value)
+        texts[id] += texts_of(content, calls and msgspec.json.decode(calls))
     return {id: index_terms(parts) for id, parts in texts.items()}
+
+
+def texts_of(content: str, tool_calls: list[dict[str, str]] | None) -> list[str]:
+    """What is searched of a message."""
+    return [content, *(part for call in tool_calls or () for part in call.values() if part)]
 
 
 def _index_batch(lease: Lease) -> None:

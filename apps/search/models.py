@@ -1,4 +1,4 @@
-"""The migration adds what the ORM cannot describe: the inverted index over `Entry`, and the triggers behind `Change`."""
+"""The migration adds what models cannot describe: the inverted index over `Entry`, and the triggers behind `Change`."""
 
 from django.db import models
 

@@ -25,7 +25,8 @@ LARGEST_ID = 2**63 - 1
 Filters = dict[str, Any]
 """Validated parameters. One that was absent or empty is left out."""
 
-_OF_FIGURES = ("verdict", "failure_type", "escalated", "corrections", "judge", "learning", "state", "holdout")
+OF_VERDICT = ("verdict", "failure_type", "escalated", "corrections", "judge")
+_OF_FIGURES = (*OF_VERDICT, "learning", "state", "holdout")
 
 
 class Position(NamedTuple):
@@ -84,8 +85,10 @@ class SessionFilters(serializers.Serializer):
         return {"from": first_day, **super().get_fields()}
 
     def to_internal_value(self, data: Any) -> Filters:
-        given = {name: values for name in self.fields if (values := [v for v in data.getlist(name) if v])}
-        given = {name: values if name == "source" else values[-1] for name, values in given.items()}
+        given: Filters = {}
+        for name in map(str, self.fields):
+            if values := [value for value in data.getlist(name) if value]:
+                given[name] = values if name == "source" else values[-1]
         if not given.get("q", "").strip():
             given.pop("q", None)
         filters = super().to_internal_value(given)

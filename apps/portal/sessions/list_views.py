@@ -6,6 +6,7 @@ from django.views.decorators.http import require_safe
 
 from apps.core import jsontext
 from apps.evaluation.ledger import Ledger
+from apps.evaluation.sessions.filters import OF_VERDICT
 from apps.evaluation.sessions.listing import MOST_MATCHES_COUNTED, SessionList, described
 from apps.evaluation.sessions.spreadsheet import csv_chunks
 from apps.portal.fragments import render_page
@@ -38,6 +39,7 @@ def sessions(request: HttpRequest, project: Project) -> HttpResponse:
             for value, label in SEGMENTS.items()
         ],
         "search": listed.search,
+        "leaves_out_holdouts": "holdout" not in address.filters and bool(address.filters.keys() & OF_VERDICT),
         "kept_by_search": address.hidden_fields(without=("q",)),
         "max_query_length": MAX_QUERY_LENGTH,
         "is_empty_project": not page["sessions"] and not project.sessions.exists(),

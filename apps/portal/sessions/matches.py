@@ -1,13 +1,14 @@
 """Where a search's words stand in the text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from django.db.models.functions import Left
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.conversations.models import Message, Session
-from apps.search.terms import index_terms, locate, query_terms
+from apps.search.indexing import texts_of
+from apps.search.terms import has_all, index_terms, locate, query_terms
 
 EXCERPT_LEAD = 40
 EXCERPT_LENGTH = 240
@@ -26,28 +27,28 @@ def marked(text: str, query: str) -> SafeString:
 
 
 def excerpts(sessions: Sequence[Session], query: str) -> dict[int, SafeString]:
-    """For each session that has one, the first message with the query's longest word, from just before that word."""
+    """For each session that has one, the first text with the query's longest word, from just before that word."""
     messages = Message.objects.filter(session__in=[s.pk for s in sessions if s.message_count <= MESSAGES_READ])
-    texts = messages.order_by(*Message.IN_ORDER).values_list("session_id", Left("content", CHARACTERS_READ))
+    columns = ("session_id", Left("content", CHARACTERS_READ), "tool_calls")
     found: dict[int, SafeString] = {}
     longest = query_terms(query)[:1]
-    for pk, text in texts:
-        if pk not in found and _has_any(text, longest) and (spans := locate(text, query)):
-            start = max(0, spans[0][0] - EXCERPT_LEAD)
-            start = start and text.find(" ", start, spans[0][0]) + 1 or start
-            found[pk] = marked(("…" if start else "") + text[start : start + EXCERPT_LENGTH], query)
+    for pk, content, calls in messages.order_by(*Message.IN_ORDER).values_list(*columns):
+        for text in () if pk in found else (text[:CHARACTERS_READ] for text in texts_of(content, calls)):
+            if has_all(index_terms([text]), longest) and (spans := locate(text, query)):
+                found[pk] = marked(_from(text, spans[0][0]), query)
+                break
     return found
 
 
-def matching_messages(session: Session, query: str) -> Iterator[int]:
-    """In order, the ids of the messages with the query's longest word."""
+def first_match(session: Session, query: str) -> int | None:
+    """The id of the first message with the query's longest word."""
     longest = query_terms(query)[:1]
     rows = session.messages.order_by(*Message.IN_ORDER).values_list("pk", "content", "tool_calls")
-    for pk, content, calls in rows:
-        if _has_any(" ".join([content, *(str(part) for call in calls or () for part in call.values())]), longest):
-            yield pk
+    return next((pk for pk, text, calls in rows if has_all(index_terms(texts_of(text, calls)), longest)), None)
 
 
-def _has_any(text: str, wanted: list[str]) -> bool:
-    terms = index_terms([text])
-    return any(f" {term}" in terms for term in wanted)
+def _from(text: str, match: int) -> str:
+    if match <= EXCERPT_LEAD:
+        return text[:EXCERPT_LENGTH]
+    start = max(text.find(" ", match - EXCERPT_LEAD, match) + 1, match - EXCERPT_LEAD)
+    return "…" + text[start : start + EXCERPT_LENGTH]

@@ -43,6 +43,7 @@ def selects(project: Project, address: Address) -> list[Select]:
         select("failure_type", "Failure", ((kind, failure_label(kind)) for kind in failures)),
         select("corrections", "Corrections", enumerate(BIN_LABELS)),
         select("escalated", "Escalated", [(1, "Yes"), (0, "No")]),
+        select("holdout", "Holdout", [(1, "Only"), (0, "Left out")]),
         select("version", "Version", named(cell.version for cell in cells)),
     ]
     # One select cannot hold a set of sources; their chips can still be removed one by one.

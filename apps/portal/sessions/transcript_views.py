@@ -2,18 +2,20 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from apps.conversations.models import Session, Turn
+from apps.evaluation.judging.on_demand import grade_now
 from apps.evaluation.ledger import Ledger
 from apps.evaluation.sessions.filters import Position
 from apps.evaluation.sessions.listing import SessionList, get_session
 from apps.evaluation.sessions.transcript import Line, Transcript, verdicts_of
 from apps.portal.fragments import render_page, wants_fragment
 from apps.portal.sessions.address import Address
-from apps.portal.sessions.matches import matching_messages
+from apps.portal.sessions.matches import first_match
 from apps.projects.access import project_page
 from apps.projects.models import Project
 from apps.streams.services import trace_url
@@ -31,7 +33,7 @@ def session(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     ids = transcript.ids
     wanted = request.GET.get("message")
     if wanted is None and query and len(ids) > PART_SIZE:
-        wanted = str(next(matching_messages(found, query), ""))
+        wanted = str(first_match(found, query))
     start = next((number for number, id in enumerate(ids) if str(id) == wanted), 0) // PART_SIZE * PART_SIZE
     end = start + PART_SIZE
     # A part that is loaded into the page has a neighbour there already, on the side it was asked from.
@@ -44,7 +46,7 @@ def session(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         else None,
     }
     if not wants_fragment(request):
-        context |= verdict_context(found) | {"corrections": transcript.corrections, "shown": ids[start:end]}
+        context |= _verdicts(found) | {"corrections": transcript.corrections, "shown": ids[start:end]}
     return render_page(request, "sessions/session.html", context, fragment="sessions/_part.html")
 
 
@@ -85,7 +87,26 @@ def judge_call(request: HttpRequest, project: Project, pk: int, call: int) -> Ht
     return render_page(request, "sessions/call.html", context, fragment="sessions/call.html#drawer")
 
 
-def verdict_context(session: Session) -> dict[str, Any]:
+@require_POST
+@project_page
+def grade(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
+    found = get_session(project, pk)
+    reviewed = grade_now(found)
+    if reviewed.problem:
+        stage = "The session has its verdict, but the rest was not judged." if reviewed.verdict else "Not graded."
+        messages.error(request, f"{stage} {reviewed.problem.message}")
+    elif found.reported:
+        messages.info(request, "This session's outcome was reported, and stands in for the judge's verdict.")
+    elif reviewed.is_fresh:
+        messages.success(request, "Graded.")
+    else:
+        messages.info(request, "This judge graded these messages within the last day, so its verdict stands.")
+    if wants_fragment(request):
+        return HttpResponseClientRefresh()
+    return redirect("session", project.slug, pk)
+
+
+def _verdicts(session: Session) -> dict[str, Any]:
     verdicts = list(verdicts_of(session)[: MOST_VERDICTS + 1])
     counted = verdicts.pop(0) if verdicts and verdicts[0].outcome_of_id else None
     return {

@@ -12,6 +12,7 @@ urlpatterns = [
     path(f"{_LIST}.csv", list_views.export, {"kind": "csv"}, name="sessions-csv"),
     path(f"{_LIST}.jsonl", list_views.export, {"kind": "jsonl"}, name="sessions-jsonl"),
     path(_ONE, transcript_views.session, name="session"),
+    path(f"{_ONE}/grade", transcript_views.grade, name="session-grade"),
     path(f"{_ONE}/next", transcript_views.step, {"older": True}, name="session-next"),
     path(f"{_ONE}/previous", transcript_views.step, {"older": False}, name="session-previous"),
     path(f"{_ONE}/messages/<int:message>", transcript_views.whole_message, name="session-message"),

@@ -1,5 +1,6 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 # SQLite drops a table's triggers when a migration rebuilds it: one that rebuilds the sessions must make them again.
 LOG = "INSERT INTO search_change (project_id, session_id)"
@@ -37,7 +38,7 @@ POSTGRESQL = [
 ]
 
 
-def create_index(apps, schema_editor):
+def create_index(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
     for statement in SQLITE if schema_editor.connection.vendor == "sqlite" else POSTGRESQL:
         schema_editor.execute(statement, None)
     schema_editor.execute(f"{LOG} SELECT project_id, id FROM conversations_session")
