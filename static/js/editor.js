@@ -23,6 +23,7 @@
   form.addEventListener("htmx:configRequest", ({ detail }) => {
     const action = (detail.parameters.action = actions.shift() ?? "");
     form.dataset.doing = action.split(":")[0];
+    if (action && form.querySelector("#notice > .bad")) form.querySelector("#notice").hidden = true;
   });
   form.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
     folds = all(".fold[id][open]").map((fold) => fold.id);
@@ -35,7 +36,7 @@
     settle();
     if (actions.length) setTimeout(send);
   });
-  addEventListener("beforeunload", (event) => !isLeaving && form.querySelector("[data-unsaved]") && event.preventDefault());
+  addEventListener("beforeunload", (event) => !isLeaving && form.querySelector("[data-unsaved], [data-problem]") && event.preventDefault());
 
   function settle() {
     placeProblems();

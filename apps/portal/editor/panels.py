@@ -79,7 +79,7 @@ def record_panel(examples: Examples) -> dict[str, Any]:
         }
         for each, depth in zip(tree.outline.spans, depths, strict=True)
     ]
-    nodes = sorted(record_tree(span), key=lambda node: (node.key not in _FIRST_KEYS, _rank(node.key)))
+    nodes = sorted(record_tree(span), key=_rank)
     return {
         "spans": spans,
         "span": handle(span),
@@ -141,17 +141,17 @@ def _candidate(candidate: dict[str, Any], rule_names: list[str]) -> dict[str, An
     }
 
 
-def _rank(key: str) -> int:
-    return _FIRST_KEYS.index(key) if key in _FIRST_KEYS else 0
+def _rank(node: Node) -> tuple[bool, int]:
+    return not (node.size or node.text), _FIRST_KEYS.index(node.key) if node.key in _FIRST_KEYS else len(_FIRST_KEYS)
 
 
 def _open_paths(nodes: list[Node]) -> set[str]:
-    """The branches that usually matter, outermost first, for as long as they fit a few screens."""
+    """The branches that usually matter, as far as they fit a few screens. Of a list, that is its end."""
     queue, paths, room = deque(node for node in nodes if node.key in _FIRST_KEYS[:4]), set(), _OPEN_LINES
     while queue:
         node = queue.popleft()
         if node.children and (len(node.children) <= room or node.path.count("/") == 1):
             paths.add(node.path)
             room -= len(node.children)
-            queue.extend(reversed(node.children) if node.kind == "array" else node.children)
+            queue.extend(node.children[-2:] if node.kind == "array" else node.children)
     return paths
