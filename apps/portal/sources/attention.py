@@ -1,5 +1,7 @@
 """What keeps a source from importing, in a few words."""
 
+import re
+import time
 from typing import NamedTuple
 
 from django.db.models import Max
@@ -7,7 +9,9 @@ from django.db.models import Max
 from apps.connections.access import PACING
 from apps.connections.providers.base import RateLimited
 from apps.core.models import Worker
+from apps.core.times import MINUTE, to_datetime
 from apps.imports.models import AT_LIMIT, Source, SourceState
+from apps.portal import formats
 
 
 class MissingWorker(NamedTuple):
@@ -32,6 +36,15 @@ def missing_worker() -> MissingWorker | None:
     if Worker.objects.alive().exists():
         return None
     return MissingWorker(Worker.objects.aggregate(last=Max("seen_at"))["last"])
+
+
+def explain_wait(message: str, *, retry_at: float) -> str:
+    """A provider's error tells its reader to try again, which here a worker does by itself."""
+    cause, seconds = re.sub(r" Try again[^.]*\.$", "", message), retry_at - time.time()
+    if seconds < 1:
+        return f"{cause} The next try is due now."
+    soon = f"in {seconds:.0f} s" if seconds < 2 * MINUTE else formats.ago(retry_at)
+    return f"{cause} The next try is at {to_datetime(retry_at):%H:%M:%S} UTC, {soon}."
 
 
 def read_concern(source: Source) -> Concern | None:

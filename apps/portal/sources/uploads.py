@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -25,7 +26,8 @@ _MOST_LISTED = 1_000
 def recent_uploads(stream: Stream, *, limit: int = SHOWN) -> dict[str, Any]:
     if stream.connection.provider != Kind.FILE:
         return {}
-    uploads = stream.uploads.order_by("-id")
+    # A file that was refused whole left nothing, and the form has said why.
+    uploads = stream.uploads.filter(Q(error="") | Q(records__gt=0)).order_by("-id")
     return {"uploads": list(uploads[:limit]), "upload_count": uploads.count(), "now": time.time()}
 
 

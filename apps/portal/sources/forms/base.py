@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from rest_framework.exceptions import ValidationError
 
-from apps.core.errors import NotFound, TurnlightError
+from apps.core.errors import TurnlightError
 from apps.core.serializers import flatten_errors
 from apps.core.times import DAY
 
@@ -29,20 +29,21 @@ class ServiceForm(forms.Form):
         """A refusal ends the block, and becomes an error of the field that can put it right."""
         try:
             yield
-        except NotFound:
-            raise
         except ValidationError as error:
             for path, messages in flatten_errors(error.detail).items():
                 self.report_invalid(path, messages[0])
         except TurnlightError as error:
             self.refusal = error
-            self.add_error(self.field_for(error), error.message)
+            self.add_error(self.field_for(error), self.explain(error))
 
     def report_invalid(self, path: str, message: str) -> None:
         self.add_error(path if path in self.fields else None, message)
 
     def field_for(self, error: TurnlightError) -> str | None:
         return None
+
+    def explain(self, error: TurnlightError) -> str:
+        return error.message
 
     def add_error(self, field: str | None, error: Any) -> None:
         # A hidden field has no place for an error, and nothing to correct.

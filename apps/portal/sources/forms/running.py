@@ -5,8 +5,6 @@ from django import forms
 from apps.core.errors import TurnlightError
 from apps.portal.sources.forms.base import ServiceForm, hidden_number
 
-AMBIGUOUS_DATE = "ambiguous_date"
-
 
 class RevisionForm(ServiceForm):
     revision = hidden_number()
@@ -21,9 +19,7 @@ class DeletionForm(RevisionForm):
 
 
 class LimitForm(RevisionForm):
-    message_limit = forms.IntegerField(
-        label="Message limit", required=False, help_text="It counts all history imported so far."
-    )
+    message_limit = forms.IntegerField(label="Message limit", required=False)
     unlimited = forms.BooleanField(required=False, label="No limit: import all of the chosen history")
 
     def clean(self) -> None:
@@ -73,4 +69,10 @@ class UploadForm(ServiceForm):
         return "date_order" in self.errors or bool(self["date_order"].data)
 
     def field_for(self, error: TurnlightError) -> str | None:
-        return "date_order" if error.code.startswith(AMBIGUOUS_DATE) else "file"
+        return "date_order" if error.code in ("ambiguous_date", "wrong_date_order") else "file"
+
+    def explain(self, error: TurnlightError) -> str:
+        if error.code != "ambiguous_date":
+            return error.message
+        # The reader's advice names a command-line option.
+        return f"{error.message.rpartition(' Set the date order')[0] or error.message} Choose, and upload again."

@@ -66,6 +66,11 @@ class ActivationForm(ServiceForm):
     def field_for(self, error: TurnlightError) -> str | None:
         return "start" if error.code == "invalid_history" and self["history"].data == "dates" else None
 
+    def explain(self, error: TurnlightError) -> str:
+        if error.code == "invalid_history":
+            return "The first day must be in 1970 or later, and not after today or the last day."
+        return error.message
+
 
 class ReviewForm(ActivationForm):
     """Names the sample and mapping that the person saw, so that nothing else is activated in their place."""

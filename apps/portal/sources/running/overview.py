@@ -1,5 +1,6 @@
 """The page of an activated source."""
 
+import time
 from typing import Any
 
 from django.db.models import Count, Max, Min
@@ -7,13 +8,13 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from apps.connections.access import address_of
-from apps.imports.held import held_records, reason_counts
+from apps.imports.held import ReasonCount, held_records, reason_counts
 from apps.imports.lifecycle import available_actions
-from apps.imports.models import AT_LIMIT, Backfill, Source, SourceState
+from apps.imports.models import AT_LIMIT, Backfill, Replay, Source, SourceState
 from apps.imports.status import status_of
 from apps.mappings.services import validated_revision
 from apps.portal.fragments import render_page, wants_fragment
-from apps.portal.sources.attention import missing_worker, read_concern
+from apps.portal.sources.attention import explain_wait, missing_worker, read_concern
 from apps.portal.sources.exporter import exporter_for
 from apps.portal.sources.forms.running import UploadForm
 from apps.portal.sources.pages import go, source_page
@@ -44,13 +45,12 @@ def source(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 def _progress(source: Source) -> dict[str, Any]:
-    # Asked before the counts: the other way round, work that ends in between would leave its last counts unshown.
-    is_active = source.state == SourceState.ACTIVE
-    waiting = dict(
-        source.stream.records.filter(state__in=PENDING_STATES).values_list("state").annotate(Count("id")).order_by()
-    )
+    is_active, pending = source.state == SourceState.ACTIVE, source.stream.records.filter(state__in=PENDING_STATES)
+    waiting = dict(pending.values_list("state").annotate(Count("id")).order_by())
+    is_working = is_active and _has_work(source, waiting)
+    # The counts come second. The other way round, work that ends in between would leave its last counts unshown.
+    source.refresh_from_db(fields=["messages", "history_messages"])
     status = status_of(source)
-    is_working = is_active and _has_work(source, status, waiting)
     no_worker = is_active and missing_worker()
     return {
         "source": source,
@@ -61,6 +61,7 @@ def _progress(source: Source) -> dict[str, Any]:
         "poll_seconds": _poll_seconds(status, is_working=is_working, is_stalled=bool(no_worker)),
         "missing_worker": no_worker,
         "read_concern": read_concern(source),
+        "wait": status["provider_read"]["waiting"] and explain_wait(source.read_message, retry_at=source.next_read_at),
         "at_limit": source.backfill in AT_LIMIT,
         "history_read": _share_read(status["backfill"]),
         "waiting": [(State(state).label, count) for state, count in sorted(waiting.items())],
@@ -70,13 +71,13 @@ def _progress(source: Source) -> dict[str, Any]:
     }
 
 
-def _has_work(source: Source, status: dict[str, Any], waiting: dict[int, int]) -> bool:
-    replay = status["replay"]
+def _has_work(source: Source, waiting: dict[int, int]) -> bool:
     return bool(
-        status["backfill"]["state"] == Backfill.RUNNING
+        source.backfill == Backfill.RUNNING
         or waiting.keys() & {State.NEW, State.UNFETCHED}
-        or (replay and not replay["finished_at"])
         or (source.stream.connection.is_pulled and source.last_read_at is None)
+        or Replay.objects.filter(source=source, finished_at=None).exists()
+        or source.stream.uploads.filter(lease_until__gt=time.time()).exists()
     )
 
 
@@ -92,7 +93,7 @@ def _share_read(backfill: dict[str, Any]) -> float | None:
     return (end - position) / (end - start) if start and position is not None and end > start else None
 
 
-def _held_groups(source: Source) -> list[tuple[Any, list[InboxRecord]]]:
+def _held_groups(source: Source) -> list[tuple[ReasonCount, list[InboxRecord]]]:
     """Each reason with its first and its latest record."""
     ends = held_records(source).order_by().values_list("reason").annotate(Min("id"), Max("id"))
     examples = list(held_records(source).filter(pk__in=[id for _, *ids in ends for id in ids]))

@@ -11,7 +11,7 @@ from apps.core.times import DAY
 from apps.imports.lifecycle import DEFAULT_HISTORY_SECONDS, activate_source
 from apps.imports.models import DEFAULT_MESSAGE_LIMIT, Source
 from apps.imports.serializers import ActivateInput
-from apps.mappings.services import preview_mapping, validate_mapping
+from apps.mappings.services import initialize_mapping, preview_mapping, validate_mapping
 from apps.portal import formats
 from apps.portal.sources.forms.setup import ActivationForm, ReviewForm
 from apps.portal.sources.pages import go, posted, show_form, source_page
@@ -27,7 +27,7 @@ def review(request: HttpRequest, source: Source) -> HttpResponse:
     if not (draft.sample and draft.is_reviewable):
         return go(request, SAMPLE, source.pk)
     if request.method == "POST":
-        return _accept(request, draft)
+        return _decide(request, draft)
     result = preview_mapping(stream, expected_revision=draft.mapping.revision, sample=draft.sample)
     seen = {"sample_id": draft.sample.pk, "sample_digest": result["sample_digest"]}
     return show_form(
@@ -45,13 +45,16 @@ def review(request: HttpRequest, source: Source) -> HttpResponse:
     )
 
 
-def _accept(request: HttpRequest, draft: Draft) -> HttpResponse:
+def _decide(request: HttpRequest, draft: Draft) -> HttpResponse:
     """A refusal means that the page is no longer what there is, so it is shown afresh with the reason."""
     source, form = draft.source, ReviewForm(request.POST)
     if form.is_valid():
         with form.reporting():
             seen = form.cleaned_data
             sample = get_sample(source.stream.project, seen["sample_id"], stream=source.stream)
+            if "propose" in request.POST:
+                initialize_mapping(source.stream, expected_revision=seen["mapping_revision"], sample=sample)
+                return go(request, REVIEW, source.pk)
             validate_mapping(
                 source.stream,
                 expected_revision=seen["mapping_revision"],

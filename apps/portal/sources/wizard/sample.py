@@ -12,7 +12,7 @@ from apps.core.serializers import validated
 from apps.core.times import to_datetime
 from apps.imports.models import Source
 from apps.portal.fragments import wants_fragment
-from apps.portal.sources.attention import missing_worker
+from apps.portal.sources.attention import explain_wait, missing_worker
 from apps.portal.sources.exporter import exporter_for
 from apps.portal.sources.forms.running import UploadForm
 from apps.portal.sources.forms.setup import SampleForm
@@ -75,6 +75,7 @@ def _reading(draft: Draft, *, is_poll: bool) -> dict[str, Any]:
     buckets = sample.buckets[::-1] if sample else []
     return {
         "is_running": is_running,
+        "wait": sample and is_running and sample.code and explain_wait(sample.message, retry_at=sample.retry_at),
         "buckets": buckets,
         "buckets_read": sum(bucket["status"] != "unread" or bool(bucket["code"]) for bucket in buckets),
         "missing_worker": is_running and missing_worker(),

@@ -44,13 +44,12 @@ class Draft:
 
     @property
     def needs_proposal(self) -> bool:
-        """A new sample replaces an earlier proposal, but never a mapping that someone has written or edited."""
-        if not (self.sample and self.has_examples):
-            return False
-        if not self.mapping.revision:
-            return True
-        sampled_at = self.sample.expires_at - TTL_SECONDS
-        return bool(self.mapping.rule_evidence) and self.mapping.created_at.timestamp() < sampled_at
+        """Only the first mapping is proposed unasked, since any later one may have been edited."""
+        return self.has_examples and not self.mapping.revision
+
+    @property
+    def predates_sample(self) -> bool:
+        return self.sample is not None and self.mapping.created_at.timestamp() < self.sample.expires_at - TTL_SECONDS
 
     @property
     def is_reviewable(self) -> bool:
@@ -58,7 +57,7 @@ class Draft:
 
     @property
     def step(self) -> str:
-        if self.mapping.validated and not self.needs_proposal:
+        if self.mapping.validated:
             return ACTIVATE
         return REVIEW if self.is_reviewable else SAMPLE
 
@@ -77,7 +76,7 @@ def carry_on(request: HttpRequest, source: Source) -> HttpResponse:
     if draft.sample and draft.needs_proposal:
         # Another tab may be doing the same.
         with suppress(StaleRevision):
-            initialize_mapping(source.stream, expected_revision=draft.mapping.revision, sample=draft.sample)
+            initialize_mapping(source.stream, expected_revision=0, sample=draft.sample)
     return go(request, REVIEW if draft.has_examples else SAMPLE, source.pk)
 
 
