@@ -51,9 +51,12 @@ class StrictRegexField(StrictCharField):
     """Empty text is valid if the pattern matches it."""
 
     def __init__(self, regex: str, **options: Any) -> None:
-        super().__init__(allow_blank=bool(re.search(regex, "")), **options)
+        super().__init__(allow_blank=False, **options)
         self.regex = re.compile(regex)
         self.validators.append(RegexValidator(regex, message=f"Must match {regex}"))
+
+    def run_validation(self, data: Any = empty) -> Any:
+        return serializers.Field.run_validation(self, data)
 
     def to_internal_value(self, data: Any) -> str:
         # Python's `$` also matches before a final newline; the patterns mean the very end.

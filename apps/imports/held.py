@@ -8,6 +8,7 @@ from django.db.models import Count, QuerySet
 
 from apps.core.errors import Conflict, InvalidInput, NotFound, check_revision
 from apps.core.hashing import digest
+from apps.core.ids import row_id
 from apps.imports.backfill import CANCELLED
 from apps.imports.locking import changing
 from apps.imports.mapping.outcomes import outcomes_of, traces_of
@@ -50,12 +51,7 @@ def reason_counts(source: Source, state: State = State.HELD) -> list[ReasonCount
 
 
 def held_record(source: Source, id: int | str) -> InboxRecord:
-    found = (
-        source.stream.records.filter(state=State.HELD, pk=id).first()
-        if str(id).isascii() and str(id).isdigit()
-        else None
-    )
-    if not found:
+    if not (found := source.stream.records.filter(state=State.HELD, pk=row_id(id)).first()):
         raise NotFound(f"Record {str(id)[:40]} is not among this source's held records.", code="record_not_held")
     return found
 

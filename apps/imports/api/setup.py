@@ -95,7 +95,7 @@ def delete_connection(project: Project, id: int, **body: Any) -> dict[str, Any]:
 def _mapping_schema() -> dict[str, Any]:
     """The definition's part of the OpenAPI document, as a JSON Schema that stands alone."""
     schema = AutoSchema()
-    schema.view, schema.registry = APIView(), ComponentRegistry()
+    schema.view, schema.registry = APIView(request=None), ComponentRegistry()
     root = schema.resolve_serializer(MappingDefinition, "request")
     document = {**root.schema, "$defs": schema.registry.build({})["schemas"]}
     return jsontext.decode(jsontext.encode(document).replace(b"#/components/schemas/", b"#/$defs/"))

@@ -27,16 +27,8 @@ def load_batch(source: Source, trace_hashes: Iterable[int]) -> list[inbox.Entry]
 
 def map_arrivals(source: Source, lease: Lease) -> bool:
     """One batch. False if there was nothing to map."""
-    now, records = time.time(), source.stream.records
-    queues = (
-        records.filter(state=State.NEW).order_by("id"),
-        records.filter(state=State.NEW_CONTEXT).order_by("id"),
-        records.filter(due_at__lte=now, state=State.SETTLING),
-    )
-    hashes = next(
-        filter(None, (list(queue.values_list("trace_hash", flat=True)[:BATCH_RECORDS]) for queue in queues)), []
-    )
-    if not hashes:
+    now = time.time()
+    if not (hashes := _due_traces(source, now)):
         return False
 
     entries = load_batch(source, hashes)
@@ -60,3 +52,14 @@ def map_arrivals(source: Source, lease: Lease) -> bool:
         lease.fence()
         store_outcomes(source, targets, outcomes, now=now, context=context)
     return True
+
+
+def _due_traces(source: Source, now: float) -> list[int]:
+    records = source.stream.records.values_list("trace_hash", flat=True)
+    for state in (State.NEW, State.NEW_CONTEXT):
+        if hashes := list(records.filter(state=state).order_by("id")[:BATCH_RECORDS]):
+            return hashes
+    if hashes := list(records.filter(state=State.SETTLING, due_at__lte=now)[:BATCH_RECORDS]):
+        # An event that settled alone would make the earlier ones that are still waiting late.
+        hashes += records.filter(state=State.SETTLING, reason="sequence_gap")[:BATCH_RECORDS]
+    return hashes

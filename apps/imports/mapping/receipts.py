@@ -67,9 +67,7 @@ def store_outcomes(
 def _admit(source: Source, ready: list[tuple[Entry, NewTurn]], *, overwrite: bool) -> dict[int, Receipt]:
     receipts = {entry.id: _admitted(entry, Admitted(0)) for entry, _ in ready}
     # One id may be logged in two traces. The record that already has the turn speaks for it, else the first.
-    by_origin = {
-        turn.origin: (entry, turn) for entry, turn in sorted(ready[::-1], key=lambda pair: pair[0].messages)
-    }
+    by_origin = {turn.origin: (entry, turn) for entry, turn in sorted(ready[::-1], key=lambda pair: pair[0].messages)}
     distinct = sorted(by_origin.values(), key=lambda pair: pair[0].id) if len(by_origin) < len(ready) else ready
     live = [pair for pair in distinct if not source.is_history(pair[0].created_at)]
     # The budget goes to the newest history.

@@ -4,6 +4,7 @@ from django.db import transaction
 
 from apps.core.background import wake
 from apps.core.errors import Conflict, Expired, NotFound, check_revision
+from apps.core.ids import row_id
 from apps.core.times import DAY, MINUTE
 from apps.projects.models import Project
 from apps.streams.models import UNFINISHED, Sample, Stream, lock_stream
@@ -52,8 +53,7 @@ def request_sample(
 
 def get_sample(project: Project, id: int | str, *, stream: Stream | None = None) -> Sample:
     samples = stream.samples.all() if stream else Sample.objects.filter(stream__project=project)
-    sample = samples.filter(pk=id).first() if str(id).isascii() and str(id).isdigit() else None
-    if not sample:
+    if not (sample := samples.filter(pk=row_id(id)).first()):
         raise NotFound("There is no such sample. Samples are deleted when the traffic selection changes.")
     if sample.current_status == Sample.Status.EXPIRED:
         raise Expired("This sample is more than 24 hours old. Take a new one.", code="sample_expired")

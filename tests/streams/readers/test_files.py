@@ -151,3 +151,10 @@ def test_damaged_files_raise_only_invalid_input():
 
 def test_only_a_whole_repeated_header_is_skipped():
     assert texts(read("user,bot\n\ufeffuser,bot\nWho are you?,bot\n")) == [["Who are you?", "bot"]]
+
+
+def test_rows_of_one_moment_keep_their_order_when_the_agent_speaks_first_and_the_user_last():
+    said = [("assistant", "Welcome"), ("user", "48213"), ("assistant", "Shipped"), ("user", "Thanks")]
+    records = read(HEADER + "".join(f"s1,ana,2026-05-01 10:00,{role},{text}\n" for role, text in said))
+
+    assert [(one["role"], one["content"]) for record in records for one in record["messages"]] == said

@@ -106,7 +106,7 @@ class Sorter:
             # A file may list its turns newest first and still put each question above its answer.
             newest_first = steps[True] > steps[False] and backwards >= forwards
         else:
-            newest_first = backwards > 4 * forwards and rows[0][2] >= rows[-1][2] > 0
+            newest_first = backwards > 4 * forwards and rows[0][2] > rows[-1][2] > 0
         shuffled = min(steps[True], steps[False]) > steps.total() / 10
         return "DESC" if newest_first else "ASC", shuffled
 
