@@ -19,6 +19,11 @@ def number(value: float | None, digits: int = 0) -> str:
     return DASH if value in UNKNOWN else f"{value:,.{digits}f}"
 
 
+def roughly(value: int) -> str:
+    """An estimate, to two significant figures."""
+    return number(round(value, 2 - len(str(value))))
+
+
 def signed(value: float | None, digits: int = 1) -> str:
     if value is None or value in UNKNOWN:
         return DASH

@@ -53,6 +53,8 @@
     // Only what a person asked for dims: a poll would make the page flicker.
     const { requestConfig, target, xhr } = detail;
     if (!["click", "submit", "change"].includes(requestConfig.triggeringEvent?.type)) return;
+    // Focus goes back to a menu's button, which outlives the swap.
+    if (requestConfig.triggeringEvent.type === "submit") closeMenus(null);
     target.setAttribute("aria-busy", "true");
     xhr.addEventListener("loadend", () => target.removeAttribute("aria-busy"));
   });

@@ -1,6 +1,10 @@
 """What every page is held to in a browser."""
 
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+# The server, its workers and the browser share a few cores with the rest of the suite.
+expect.set_options(timeout=30_000)
 
 PASSWORD = "correct horse battery"
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.tally import Figures
+from apps.portal.dashboard.selection import label_of
 from apps.portal.formats import percent
 
 STEADY_WITHIN = 0.03
@@ -23,7 +24,8 @@ def answer(overview: Overview) -> Answer:
     if now.value is None:
         return Answer("Too early to tell", "No session in the last week of this range has a verdict.")
     if change is None:
-        detail = f"Success is {percent(now.value)}, and the week before has no verdicts to compare it with."
+        period = label_of(overview.current.start, overview.current.end)
+        detail = f"Success was {percent(now.value)} in {period}; the week before has no verdicts."
         return Answer("Too early to tell", detail)
     moved = f"Success went from {percent(before.value)} to {percent(now.value)}"
     if change.value == 0:
@@ -38,10 +40,7 @@ def answer(overview: Overview) -> Answer:
     if change.low is not None and change.high is not None and max(-change.low, change.high) <= STEADY_WITHIN:
         detail = f"{moved}; any real change is within {STEADY_WITHIN * 100:g} points."
         return Answer("The agent is holding steady", detail, icon="minus")
-    return Answer(
-        "Too early to tell",
-        f"{moved}; with {before.n:,} and then {now.n:,} verdicts, noise could hide or fake a change.",
-    )
+    return Answer("Too early to tell", f"{moved}. There are too few verdicts to tell a change from noise.")
 
 
 def _main_judge(figures: Figures) -> int | None:

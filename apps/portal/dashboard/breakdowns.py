@@ -13,13 +13,12 @@ from apps.conversations.models import Message, Session
 from apps.evaluation.figures.rules import Rule
 from apps.evaluation.figures.statistics import Estimate
 from apps.evaluation.figures.tally import BIN_LABELS, Figures
-from apps.evaluation.models import FailureType
 from apps.portal.charts import Trend
 from apps.portal.dashboard.metrics import SUCCESS, Difference, Metric, Reading, difference
 from apps.portal.dashboard.selection import Selection
 from apps.portal.dashboard.trends import MOST_SPARK_DAYS, spark
-from apps.portal.formats import words
 from apps.portal.links import to_label
+from apps.portal.sessions.address import failure_label
 
 LISTED = 8
 RULES_EACH_WAY = 3
@@ -38,10 +37,6 @@ def bars(counts: list[tuple[str, int, str]]) -> list[Bar]:
     """From a label, a count and a link each. The largest fills the row."""
     total, largest = sum(n for _, n, _ in counts), max((n for _, n, _ in counts), default=0)
     return [Bar(label, n, n / total, round(100 * n / largest, 1), url) for label, n, url in counts if n]
-
-
-def failure_label(kind: str) -> str:
-    return FailureType(kind).label if kind in FailureType.values else words(kind)
 
 
 def failure_types(view: Selection) -> list[Bar]:
@@ -117,10 +112,11 @@ class Group(NamedTuple):
 
 
 def versions(view: Selection) -> list[Group]:
-    """The busiest, newest first."""
+    """Newest first."""
     born = {mark.agent_version: mark.ts for mark in view.overview.marks}
-    listed = sorted(islice(view.overview.by_version.items(), LISTED), key=lambda pair: -born.get(pair[0], 0))
-    return [_group(view, "version", name, figures, version=name) for name, figures in listed if figures.n]
+    judged = [(name, figures) for name, figures in view.overview.by_version.items() if figures.n]
+    listed = sorted(judged, key=lambda pair: -born.get(pair[0], 0))[:LISTED]
+    return [_group(view, "version", name, figures, version=name) for name, figures in listed]
 
 
 def sources(view: Selection) -> list[Group]:

@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
+from apps.core.models import Worker
 from apps.evaluation.judging.history import earlier_versions, outdated_sessions
 from apps.evaluation.ledger import State
 from apps.evaluation.models import JudgeVersion
+from apps.evaluation.pauses import current_pause
+from apps.llm.services import model_for
 from apps.portal.dashboard.selection import Selection
+from apps.portal.formats import moment
+from apps.projects.models import Project
 
 MEANINGS = {
     State.JUDGED: "Has a verdict or a reported outcome",
@@ -50,3 +55,14 @@ def judge_change(view: Selection) -> JudgeChange | None:
     if not replaced and len(counts) < 2:
         return None
     return JudgeChange(counts, replaced and outdated_sessions(view.project.pk).exists())
+
+
+def standstill(project: Project) -> str:
+    """Why work for the judge is not moving, if it is not."""
+    if not Worker.objects.alive().exists():
+        return "No worker is running, so nothing is being judged. Restart the server."
+    model = model_for(project)
+    if pause := model and current_pause(project.pk, model):
+        cause = "The model's provider asked for a pause" if pause.budget is None else "Today's token budget is spent"
+        return f"{cause}. Judging goes on at {moment(pause.until)}."
+    return ""

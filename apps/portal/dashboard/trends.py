@@ -12,6 +12,7 @@ from apps.portal.dashboard.metrics import Difference, Metric, Reading, differenc
 from apps.portal.dashboard.selection import Selection, label_of
 
 MOST_SPARK_DAYS = 30
+FEWEST_SPARK_POINTS = 5
 
 
 def point_of(
@@ -73,9 +74,9 @@ def hero_rows(view: Selection) -> list[HeroRow]:
 
 
 def spark(estimates: Sequence[Estimate], metric: Metric) -> Trend | None:
-    points = [Point("", estimate.value) for estimate in estimates[-MOST_SPARK_DAYS:]]
+    points = [Point("", estimate.value) for estimate in estimates]
     values = [point.value for point in points if point.value is not None]
-    return Trend(points, metric.tight_scale(values)) if len(values) > 1 else None
+    return Trend(points, metric.tight_scale(values)) if len(values) >= FEWEST_SPARK_POINTS else None
 
 
 @dataclass

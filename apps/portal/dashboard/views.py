@@ -34,6 +34,7 @@ def dashboard(request: HttpRequest, project: Project) -> HttpResponse:
         "judges": ledger.judge_change(view),
         "shadow": shadow_panel(view),
         "scorers": breakdowns.scorers(view),
+        "standstill": ledger.standstill(project) if states[State.WAITING] or states[State.OVER_BUDGET] else "",
         "is_working": bool(states[State.WAITING] or states[State.ACTIVE]),
     }
     if overview.state != "empty":

@@ -4,7 +4,6 @@ from apps.portal.regenerate import views
 
 urlpatterns = [
     path("p/<slug:project>/regenerate", views.regenerate, name="regenerate"),
-    path("p/<slug:project>/regenerate/history", views.judge_history, name="regenerate-history"),
     path("p/<slug:project>/regenerate/errors", views.retry_judge_errors, name="retry-judge-errors"),
     path("p/<slug:project>/regenerate/<uuid:job_id>", views.job, name="regenerate-job"),
     path("p/<slug:project>/regenerate/<uuid:job_id>/cancel", views.cancel, name="regenerate-cancel"),

@@ -1,4 +1,4 @@
-"""Judging sessions again: a sample of some dates, the history after a change of judge, or the judge's errors."""
+"""Judging sessions again: a sample of some dates, or those on which the judge failed."""
 
 from typing import Any
 from uuid import UUID
@@ -13,10 +13,11 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from apps.core.errors import Conflict
 from apps.core.times import DAY
 from apps.evaluation.judging.estimates import estimate_history, estimate_job
-from apps.evaluation.judging.history import judge_history_again, retry_errors
+from apps.evaluation.judging.history import retry_errors
 from apps.evaluation.judging.jobs import cancel_job, find_job, progress_of, running_job, start_job
-from apps.evaluation.models import Pause, RegenerateJob
+from apps.evaluation.models import RegenerateJob
 from apps.llm.services import model_for
+from apps.portal.dashboard.ledger import standstill
 from apps.portal.dashboard.selection import Selection, label_of, midnight
 from apps.portal.fragments import render_page, wants_fragment
 from apps.projects.access import project_page
@@ -59,7 +60,7 @@ def job(request: HttpRequest, project: Project, job_id: UUID) -> HttpResponse:
         "dates": _dates(found),
         "progress": progress,
         "done": progress.completed + progress.failed,
-        "pause": progress.waiting_for and Pause.objects.filter(project=project).first(),
+        "standstill": standstill(project) if found.status == RegenerateJob.Status.RUNNING else "",
     }
     page = "portal/regenerate/job.html"
     return render_page(request, page, context, fragment=f"{page}#progress")
@@ -74,21 +75,11 @@ def cancel(request: HttpRequest, project: Project, job_id: UUID) -> HttpResponse
 
 @require_POST
 @project_page
-def judge_history(request: HttpRequest, project: Project) -> HttpResponse:
-    _say_queued(request, judge_history_again(project.pk))
-    return redirect("dashboard", project.slug)
-
-
-@require_POST
-@project_page
 def retry_judge_errors(request: HttpRequest, project: Project) -> HttpResponse:
     view = Selection.read(project, request.GET)
-    _say_queued(request, retry_errors(project.pk, view.scope.find()))
+    queued = retry_errors(project.pk, view.scope.find())
+    messages.success(request, f"{queued:,} session{pluralize(queued)} will be judged again.")
     return redirect(reverse("dashboard", args=[project.slug]) + view.url().removesuffix("?"))
-
-
-def _say_queued(request: HttpRequest, sessions: int) -> None:
-    messages.success(request, f"{sessions:,} session{pluralize(sessions)} queued for the judge.")
 
 
 def _dates(job: RegenerateJob) -> str:

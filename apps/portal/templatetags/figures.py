@@ -7,13 +7,11 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
 
-from apps.portal.dashboard.breakdowns import failure_label
 from apps.portal.dashboard.selection import Selection, label_of
-from apps.portal.links import to_label
+from apps.portal.sessions.address import failure_label
 
 register = template.Library()
 register.filter("failure_label", failure_label)
-register.filter("label", to_label)
 
 
 @register.filter

@@ -13,7 +13,7 @@ from apps.projects.models import Project
 
 register = template.Library()
 
-for name in ("ago", "day", "days", "moment", "number", "percent", "signed", "words"):
+for name in ("ago", "day", "days", "moment", "number", "percent", "roughly", "signed", "words"):
     register.filter(name, getattr(formats, name))
 register.filter("is_made_up", is_made_up)
 
