@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 from django.urls import register_converter
 
@@ -9,3 +11,6 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         register_converter(IdConverter, "id")
+        # A batch of decoded records is a few hundred thousand containers and no cycles. At Python's default of 700,
+        # the collector would search them over and over.
+        gc.set_threshold(200_000)

@@ -106,16 +106,18 @@ def test_a_span_that_shows_up_late_is_found_and_takes_its_place(api, server, now
 
 def test_a_missing_root_holds_only_the_records_that_read_from_it(api, server, now, later):
     server.add_span(id="root", trace_id="root", name="app", start=now - 50, end=now - 40, metadata={"who": "u9"})
-    add_turn(server, "a", now - 45, trace_id="root", parent_id="root")
-    add_turn(server, "b", now - 30, trace_id="lost", parent_id="lost", session="s2")
-    source = Source(api, server.connection_body).activate(mapping(user={"scope": "root", "path": "/metadata/who"}))
+    add_turn(server, "a", now - 45, trace_id="root", parent_id="root", metadata={"chat": "s1"})
+    add_turn(server, "b", now - 30, trace_id="lost", parent_id="lost", metadata={"chat": "s2"})
+    from_root = mapping(user={"scope": "root", "path": "/metadata/who"}, session="/metadata/chat")
+    source = Source(api, server.connection_body).activate(from_root)
 
     later(source, HOUR + MINUTE, steps=2)
     [held] = source.held()
     assert "root" in held["errors"][0] and "root" in held["message"].lower()
     assert Session.objects.get().user_id == "u9"
 
-    source.change("PUT", "active-mapping", mapping_revision=source.validate(mapping()))
+    from_span = mapping(user="/metadata/chat", session="/metadata/chat")
+    source.change("PUT", "active-mapping", mapping_revision=source.validate(from_span))
     source.change("POST", "retry-all")
     assert texts("s2") == ["Question b", "Answer b"]
 
