@@ -18,11 +18,9 @@ from apps.search.terms import index_terms
 
 SESSIONS_PER_BATCH = 500
 MESSAGES_PER_BATCH = 5_000
-IMPORT_CHANGES = 50
-"""More changes than this during one batch mean that an import is running, and it goes first."""
-
-REST_DURING_IMPORT = 19
-"""Seconds of rest for each second of work."""
+BUSY_SHARE = 0.1
+REST_WHILE_BUSY = 19
+"""Admission goes first: when changes arrive at that share of indexing's pace, a second of work earns this much rest."""
 
 _ONLY_ROW = 1
 _ENTRY = ("session_id", "revision", "dated_at", "shelf", "terms")
@@ -42,9 +40,9 @@ def index_changes(pk: int) -> None:
             started, newest = time.monotonic(), _newest_change()
             if not newest:
                 return
-            _index_batch(lease)
-            if _newest_change() - newest > IMPORT_CHANGES:
-                stopping.wait(min(SLICE_SECONDS, (time.monotonic() - started) * REST_DURING_IMPORT))
+            done = _index_batch(lease)
+            if _newest_change() - newest > done * BUSY_SHARE:
+                stopping.wait(min(SLICE_SECONDS, (time.monotonic() - started) * REST_WHILE_BUSY))
 
 
 def terms_of(ids: Collection[int]) -> dict[int, str]:
@@ -65,7 +63,7 @@ def texts_of(content: str, tool_calls: list[dict[str, str]] | None) -> list[str]
     return [content, *(part for call in tool_calls or () for part in call.values() if part)]
 
 
-def _index_batch(lease: Lease) -> None:
+def _index_batch(lease: Lease) -> int:
     # The revision is read before the text, so a session that changes in between is out of date, never wrongly current.
     changes = list(Change.objects.order_by("pk").values_list("pk", "session_id")[:SESSIONS_PER_BATCH])
     columns = ("id", "project_id", "revision", "dated_at", "message_count")
@@ -89,6 +87,7 @@ def _index_batch(lease: Lease) -> None:
         bulk.insert(Entry, _ENTRY, sorted(rows))
         Change.objects.filter(pk__in=done).delete()
     index.settle()
+    return len(done)
 
 
 def _newest_change() -> int:
