@@ -1,6 +1,7 @@
 // The mapping editor. The server decides everything; this keeps the user's place and makes the tree work by keyboard.
 (() => {
   const form = document.getElementById("editor");
+  const panes = form.querySelector(".editor-panes");
   const all = (selector, within = form) => [...within.querySelectorAll(selector)];
   const actions = [];
   let folds = [];
@@ -15,7 +16,9 @@
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    event.submitter.closest(".menu")?.removeAttribute("open");
+    const menu = event.submitter.closest(".menu");
+    menu?.querySelector("summary").focus();
+    menu?.removeAttribute("open");
     if (event.submitter.ariaDisabled !== "true") send(event.submitter.value);
   });
   // Enter in a field would press the form's first button.
@@ -23,6 +26,8 @@
   form.addEventListener("htmx:configRequest", ({ detail }) => {
     const action = (detail.parameters.action = actions.shift() ?? "");
     form.dataset.doing = action.split(":")[0];
+    // A model takes long enough for someone to make edits that its answer would overwrite.
+    panes.inert = form.dataset.doing === "suggest";
     if (action && form.querySelector("#notice > .bad")) form.querySelector("#notice").hidden = true;
   });
   form.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
@@ -30,7 +35,8 @@
     isLeaving = detail.xhr.getResponseHeader("HX-Redirect") !== null;
   });
   form.addEventListener("htmx:afterRequest", () => {
-    if (form.dataset.doing === "suggest") form.querySelector("#asking dialog").close();
+    if (panes.inert) form.querySelector("#asking dialog").close();
+    panes.inert = false;
     form.dataset.doing = "";
     for (const id of folds) document.getElementById(id)?.setAttribute("open", "");
     settle();

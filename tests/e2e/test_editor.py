@@ -21,7 +21,6 @@ def test_a_broken_mapping_is_repaired_by_clicking_and_held_becomes_ready(turnlig
     ready, held, dialog = page.locator("#count-ready"), page.locator("#count-held"), page.get_by_role("dialog")
     expect(held).to_have_text("10 held")
     expect(page.locator("#result")).to_contain_text("The user's message is not text")
-    assert_accessible(page)
 
     page.locator('[data-path="/input/question"]').click()
     dialog.get_by_role("button", name="User's message").click()
@@ -39,6 +38,7 @@ def test_a_broken_mapping_is_repaired_by_clicking_and_held_becomes_ready(turnlig
     user_id = page.get_by_label("User id: path")
     user_id.fill("metadata")
     expect(user_id).to_have_accessible_description("A path starts with a slash, as in /metadata/user_id.")
+    assert_accessible(page)
     user_id.fill("/metadata/user")
     expect(held).to_have_text("10 held")
     page.keyboard.type("_id", delay=120)

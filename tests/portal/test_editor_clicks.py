@@ -45,6 +45,12 @@ def field_of(editor, name):
         ([{"type": "text", "text": "Hi"}], "/input", (1, "current", "/input", "text_blocks"), "Hi"),
         (HISTORY, "/input", (3, "current", "/input", "last_user_message"), "Second"),
         (HISTORY, "/input/2/content", (3, "current", "/input", "last_user_message"), "Second"),
+        (
+            {"p.2.content": "Second", "p": HISTORY},
+            "/input/p.2.content",
+            (3, "current", "/input/p", "last_user_message"),
+            "Second",
+        ),
         (json.dumps(HISTORY), "/input/0", (3, "current", "/input", "last_user_message"), "Second"),
     ],
 )

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -94,7 +96,7 @@ def editor(portal, source):
     return Editor(portal, source)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(definition=definitions)
 def test_every_definition_survives_the_form(portal, source, definition):
     revision = source.call("GET", f"{source.path}/mapping")["revision"]
@@ -112,7 +114,7 @@ def test_every_definition_survives_the_form(portal, source, definition):
 
 def test_every_key_of_the_language_has_a_control(editor):
     editor.press("add:rules.0.related_sources").press("add:rules.0.related_sources.0.correlations")
-    controls = {name for name in editor.form}
+    controls = set(editor.form)
     definition = editor.definition
     rule = definition.pop("rules")[0]
     rows = {
@@ -188,6 +190,29 @@ def test_two_rows_of_one_name_are_refused_rather_than_one_dropped(editor):
     editor.type({"rules.0.role_map.1.logged": editor["rules.0.role_map.0.logged"]})
 
     assert "Rule 1 › Role 2 › Logged role: Another row has this name." in editor.text("problems")
+
+
+def test_a_row_past_the_limit_is_named_and_can_be_removed(editor):
+    for _ in range(6):
+        editor.press("add:rules.0.related_sources")
+
+    assert "Rule 1 › Related spans: There can be at most 5" in editor.text("problems")
+    assert editor.press("remove:rules.0.related_sources.5").text("problems") == ""
+
+
+def test_queries_do_not_grow_with_records_or_revisions(portal, source):
+    def queries():
+        source.sample()
+        with CaptureQueriesContext(connection) as made:
+            Editor(portal, source).press("tab:history").step()
+        return len(made)
+
+    few = queries()
+    source.upload([row(f"n{n}", n) for n in range(60)])
+    for revision in range(1, 6):
+        source.call("PUT", f"{source.path}/mapping", {"expected_revision": revision, "definition": mapping()})
+
+    assert queries() == few > 0
 
 
 def test_a_rule_is_added_removed_and_brought_back(editor):

@@ -24,7 +24,8 @@ def merge(base: Definition, mine: Definition, theirs: Definition) -> tuple[Defin
     """Where both changed one thing, mine is kept, and listed as a change from theirs. The result may be invalid."""
     overlaps: list[Change] = []
     version = max(mine["version"], theirs["version"])
-    merged = _merge(*({**_keyed(each, base), "version": version} for each in (base, mine, theirs)), (), overlaps)
+    old, ours, others = (_keyed(each, base) | {"version": version} for each in (base, mine, theirs))
+    merged = _merge(old, ours, others, (), overlaps)
     return {**merged, "rules": list(merged["rules"].values()) or mine["rules"]}, overlaps
 
 

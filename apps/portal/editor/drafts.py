@@ -14,12 +14,18 @@ from apps.mappings.engine.compile import RELATED_PREFIX
 from apps.mappings.engine.pointers import children
 from apps.mappings.language import VERSIONS, FieldRule, expand_definition
 from apps.mappings.services import Definition
-from apps.portal.editor.wording import place_in_words
+from apps.portal.editor.wording import CHOICES, place_in_words
 
 Draft = dict[str, Any]
 
 _MAX_PROBLEMS = 20
-_LABELLED = {"“eq”": "“is”", "“in”": "“is one of”", "set history_unbranched": "say that conversations never branch"}
+_LABELLED = {
+    "“eq”": "“is”",
+    "“in”": "“is one of”",
+    "set history_unbranched": "say that conversations never branch",
+    "Ensure this field has no more than": "There can be at most",
+    **{f"{layout} layout": f"layout “{label}”" for layout, label in CHOICES["turn_layout"].items()},
+}
 
 
 class Problem(NamedTuple):

@@ -18,6 +18,7 @@ from apps.portal.editor.workbench import Workbench
 
 _FIRST_KEYS = ("input", "output", "metadata", "span_attributes", "tags", "error", "is_root", "created", "metrics")
 _OPEN_LINES = 60
+_OPEN_ITEMS = 10
 _MAX_REVISIONS = 50
 _MAX_INDENT = 8
 
@@ -25,10 +26,10 @@ _MAX_INDENT = 8
 def result_panel(bench: Workbench) -> dict[str, Any]:
     examples, turn = bench.examples, bench.examples.turn
     result, names = examples.result, [rule["name"] for rule in bench.state.draft["rules"]]
-    coverage = {each["rule_name"]: each for each in result["rule_coverage"]}
+    coverage = result["rule_coverage"] if bench.checked.definition else [None] * len(names)
     panel = {
         "counts": [(name, result[name]) for name in DISPOSITIONS],
-        "rule_tabs": [(name, coverage.get(name)) for name in names],
+        "rule_tabs": list(zip(names, coverage, strict=True)),
         "is_unsaved": bench.checked.definition != bench.base,
         "turn": turn,
     }
@@ -147,10 +148,17 @@ def _rank(node: Node) -> tuple[bool, int]:
 
 def _open_paths(nodes: list[Node]) -> set[str]:
     """The branches that usually matter, as far as they fit a few screens. Of a list, that is its end."""
-    queue, paths, room = deque(node for node in nodes if node.key in _FIRST_KEYS[:4]), set(), _OPEN_LINES
+    is_blank = not any(node.size or node.text for node in nodes if node.key in _FIRST_KEYS[:4])
+    queue = deque(node for node in nodes if node.key in (("native",) if is_blank else _FIRST_KEYS[:4]))
+    paths, room = set(), _OPEN_LINES
     while queue:
         node = queue.popleft()
-        if node.children and (len(node.children) <= room or node.path.count("/") == 1):
+        fits = (
+            node.size <= min(room, _OPEN_ITEMS)
+            if node.kind == "array"
+            else node.size <= room or node.path.count("/") == 1
+        )
+        if node.children and fits:
             paths.add(node.path)
             room -= len(node.children)
             queue.extend(node.children[-2:] if node.kind == "array" else node.children)

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 from apps.connections.providers.records import Record
 from apps.mappings.engine.dialects import read_message
 from apps.mappings.engine.pointers import Pointer, opened, scalar_text
-from apps.mappings.engine.values import shortened
+from apps.mappings.engine.values import Fault, shortened
+from apps.mappings.language import Predicate
 from apps.portal.editor.drafts import Draft
 from apps.portal.editor.examples import Examples
 from apps.portal.editor.reading import Rule, Way, fits, ways_to_read
 from apps.portal.editor.rows import condition, new_rule
 from apps.portal.editor.wording import CHOICES, FIELDS, scope_in_words
 
-MAX_LENGTH = 512
-
+_MAX_LENGTH = Predicate().fields["path"].max_length  # type: ignore[attr-defined]
 _SHOWN = 60
-_ERRORS = ("missing_{}", "invalid_{}", "ambiguous_{}", "{}_too_long")
 
 
 class Use(NamedTuple):
@@ -35,7 +34,7 @@ class Use(NamedTuple):
 
 def uses_of(path: str, draft: Draft, index: int, examples: Examples) -> list[Use]:
     span, rule = examples.span, draft["rules"][index]
-    if not span or not path.startswith("/") or len(path) > MAX_LENGTH or "\n" in path:
+    if not span or not path.startswith("/") or len(path) > _MAX_LENGTH or "\n" in path:
         return []
     if Pointer(path).get(span) is None:
         return []
@@ -55,8 +54,8 @@ def _as_fields(path: str, rule: Rule, examples: Examples) -> Iterator[Use]:
     for name, label in FIELDS.items():
         if name in unread:
             continue
-        errors = {code.format(name) for code in _ERRORS} | ({"not_finished"} if name == "completion" else set())
-        is_needed = not errors.isdisjoint(turn["errors"])
+        errors = {fault.value.format(name) for fault in Fault} | ({"not_finished"} if name == "completion" else set())
+        is_needed = turn["disposition"] == "held" and not errors.isdisjoint(turn["errors"])
         as_path, as_fallback = ways_to_read(name, path, rule, examples, turns)
         if as_path and as_fallback and as_fallback.found <= as_path.found:
             as_fallback = None
@@ -73,7 +72,7 @@ def _how(way: Way, turns: int) -> str:
         transform != "none" and CHOICES["transform"][transform],
         f"found in {way.found} of {turns}",
     )
-    return " · ".join(filter(None, parts))
+    return " · ".join(part for part in parts if part)
 
 
 def _as_messages(path: str, rule: Rule, examples: Examples) -> Iterator[Use]:
@@ -110,7 +109,7 @@ def _as_conditions(path: str, draft: Draft, rule: Rule, examples: Examples) -> I
     record, span = examples.record, examples.span
     assert record and span
     text = scalar_text(Pointer(path).get(span))
-    text = text if text is not None and len(text) <= MAX_LENGTH else None
+    text = text if text is not None and len(text) <= _MAX_LENGTH else None
     parent = path.rpartition("/")[0]
     # A condition on a list, such as the tags, holds if any item meets it.
     tested = parent if type(Pointer(parent).get(span)) is list else path

@@ -90,7 +90,8 @@ def _list_around(path: str, span: Record, transform: str) -> str | None:
     """The list of messages that the value was said in. Its index would fit only conversations of this length."""
     convert, value = TEXT_TRANSFORMS[transform], Pointer(path).get(span)
     text = value if type(value) is str and opened(value) == value else convert(value)
-    steps = path.split("/")
+    # A flattened attribute, such as `prompt.3.content`, is also in the record as a list at `prompt`.
+    steps = re.sub(r"\.([0-9]+)\.", r"/\1/", path, count=1).split("/")
     for end in range(2, len(steps)):
         if type(opened(Pointer(outer := "/".join(steps[:end])).get(span))) is list:
             item = Pointer(f"{outer}/{steps[end]}").get(span)

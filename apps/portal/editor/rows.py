@@ -1,4 +1,4 @@
-"""Adding and removing a draft's rules and the rows inside them. A new row starts out valid."""
+"""Adding and removing a draft's rules and the rows inside them."""
 
 from collections.abc import Collection
 from copy import deepcopy
@@ -14,7 +14,7 @@ from apps.portal.editor.drafts import Draft
 NAME_PATH = "/span_attributes/name"
 CHILD_OF_THE_TURN = {"current_path": "/span_id", "related_path": "/span_parents/0"}
 
-_MAX_ROWS = {"rules": 10, "when": 10, "related_sources": 5, "correlations": 10, "role_map": 20}
+_LISTS = ("rules", "when", "related_sources", "correlations", "role_map")
 
 
 def condition(path: str, *values: str, scope: str = "current") -> dict[str, Any]:
@@ -26,7 +26,7 @@ def name_of(span: Record | None) -> str:
 
 
 def same_name_as(span: Record | None) -> dict[str, Any]:
-    return condition(NAME_PATH, name[:512]) if (name := name_of(span)) else condition("/id")
+    return condition(NAME_PATH, name) if (name := name_of(span)) else condition("/id")
 
 
 def unused(name: str, taken: Collection[str], separator: str = "_") -> str:
@@ -41,8 +41,6 @@ def new_rule(draft: Draft, like: dict[str, Any], *, name: str, when: dict[str, A
 def add_row(draft: Draft, key: str, *, rule: dict[str, Any], span: Record | None) -> int:
     """Adds to the list with this dotted key, and gives the new row's index. `rule` and `span` are those on show."""
     rows, kind = _rows(draft, key)
-    if len(rows) >= _MAX_ROWS[kind]:
-        raise InvalidInput(f"There can be at most {_MAX_ROWS[kind]} of these.")
     match kind:
         case "rules":
             rows.append(new_rule(draft, rule, name=name_of(span), when=same_name_as(span)))
@@ -72,6 +70,6 @@ def remove_row(draft: Draft, key: str, *, rule: dict[str, Any]) -> None:
 
 def _rows(draft: Draft, key: str) -> tuple[list[dict[str, Any]], str]:
     rows, kind = Pointer("/" + key.replace(".", "/"), opens_text=False).get(draft), key.rpartition(".")[2]
-    if type(rows) is not list or kind not in _MAX_ROWS:
+    if type(rows) is not list or kind not in _LISTS:
         raise InvalidInput("That list is no longer in the form.")
     return rows, kind
