@@ -1,10 +1,15 @@
 """What a rejected or unfinished call says about the model."""
 
 from dataclasses import replace
+from typing import Any
 
-from apps.llm.errors import ModelError, RequestRejected, ServerFault
+from apps.llm.apis import Completion
+from apps.llm.errors import CutOff, ModelError, RequestRejected, ServerFault
+from apps.llm.replies import shows_thinking
 from apps.llm.values import Capabilities, Kind, Model, Output
 
+_MAX_CHARACTERS = 300
+_BOUNDS = {"string": {"maxLength": _MAX_CHARACTERS}, "array": {"maxItems": 20}}
 _OUTPUT_WORDS = ("response_format", "json_schema", "json_object", "output_config", "output format", "structured output")
 
 
@@ -22,6 +27,22 @@ def without_rejected_option(model: Model, error: ModelError) -> Capabilities | N
         other = "max_completion_tokens" if accepts.limit_name == "max_tokens" else "max_tokens"
         return replace(accepts, limit_name=other)
     return None
+
+
+def shown_by(completion: Completion, known: Capabilities) -> Capabilities:
+    if not known.reasons and (completion.reasoned or shows_thinking(completion.text)):
+        return replace(known, reasons=True)
+    ran_on = isinstance(completion.failure, CutOff) and len(completion.text) > _MAX_CHARACTERS
+    return replace(known, rambles=True) if ran_on and known.output == Output.SCHEMA else known
+
+
+def bounded(schema: Any) -> Any:
+    """Not the rule, because some servers reject these keywords and others stop a sentence halfway to obey them."""
+    if isinstance(schema, list):
+        return [bounded(item) for item in schema]
+    if not isinstance(schema, dict) or "enum" in schema:
+        return schema
+    return _BOUNDS.get(str(schema.get("type")), {}) | {key: bounded(value) for key, value in schema.items()}
 
 
 def was_truncated(prompt: str, input_tokens: int) -> bool:

@@ -10,12 +10,12 @@ from rest_framework.exceptions import ValidationError
 from apps.core import jsontext
 from apps.core.serializers import flatten_errors
 from apps.llm import budget
-from apps.llm.adapting import was_truncated, without_rejected_option
+from apps.llm.adapting import bounded, shown_by, was_truncated, without_rejected_option
 from apps.llm.apis import Completion, Prompt, api_of
 from apps.llm.budget import Spent
 from apps.llm.errors import CutOff, MalformedReply, ModelError, PromptTooLong, Timeout
-from apps.llm.replies import find_answer, shows_thinking
-from apps.llm.services import id_of, remember_capabilities
+from apps.llm.replies import find_answer
+from apps.llm.services import id_of, known_capabilities, remember_capabilities
 from apps.llm.tokens import estimate_tokens
 from apps.llm.values import ANSWER_TOKENS, Model
 from apps.projects.models import Project
@@ -57,7 +57,7 @@ def ask(
     `validate` turns the object into the answer's value. It raises `ContradictoryReply`, or, for a malformed one,
     ValueError or DRF's ValidationError.
 
-    Nothing is tried twice, except without a parameter that the server rejected, or with room for thinking.
+    A call is repeated only if it showed what the model needs: a parameter left out, room to think, or bounds.
     """
     # Some servers only enforce a schema without showing it to the model, and some ignore it.
     system = (
@@ -69,6 +69,8 @@ def ask(
         value = _validated(find_answer(text, keys=schema["properties"], prompt=user), validate)
     except ModelError as error:
         error.input_tokens, error.output_tokens = call.spent[:2]
+        if isinstance(error, PromptTooLong):
+            error.retryable = call.model.prompt_room(answer_tokens) < model.prompt_room(answer_tokens)
         raise
     return Answer(value, *call.spent, model.cost(*call.spent[:2]), call.model)
 
@@ -84,7 +86,9 @@ class _Call:
     spent: Spent = Spent()  # noqa: RUF009
 
     def complete(self, answer_tokens: int) -> str:
-        known = self.model.capabilities
+        # An earlier call may have learnt something since the caller read the model.
+        known = known_capabilities(self.model, self.project_id) or self.model.capabilities
+        self.model = replace(self.model, capabilities=known)
         tried = {known}
         while True:
             try:
@@ -99,11 +103,10 @@ class _Call:
                 tried.add(simpler)
                 self.model = replace(self.model, capabilities=simpler)
                 continue
-            surprised = not self.model.capabilities.reasons and (completion.reasoned or shows_thinking(completion.text))
-            if surprised:
-                self._believe(reasons=True)
-            if self.model.capabilities != known:
-                known = self.model.capabilities
+            shown = shown_by(completion, self.model.capabilities)
+            surprised = shown != self.model.capabilities
+            if shown != known:
+                self.model, known = replace(self.model, capabilities=shown), shown
                 remember_capabilities(self.model, self.project_id)
             if not completion.failure:
                 return completion.text
@@ -112,7 +115,8 @@ class _Call:
 
     def _send(self, answer_tokens: int) -> Completion:
         api = api_of(self.model)
-        prompt = Prompt(self.system, self.user, self.schema, self.model.output_limit(answer_tokens))
+        schema = bounded(self.schema) if self.model.capabilities.rambles else self.schema
+        prompt = Prompt(self.system, self.user, schema, self.model.output_limit(answer_tokens))
         size = self._prompt_tokens()
         reservation = budget.reserve(self.model, self.project_id, size + prompt.output_limit)
         if not connection.in_atomic_block:
@@ -146,12 +150,8 @@ class _Call:
     def _learn_context(self, error: PromptTooLong) -> None:
         size = error.context_tokens
         if size and _SMALLEST_CONTEXT <= size < self.model.context_tokens:
-            self._believe(context_tokens=size)
+            self.model = replace(self.model, capabilities=replace(self.model.capabilities, context_tokens=size))
             remember_capabilities(self.model, self.project_id)
-            error.retryable = True
-
-    def _believe(self, **findings: Any) -> None:
-        self.model = replace(self.model, capabilities=replace(self.model.capabilities, **findings))
 
     def _prompt_tokens(self) -> int:
         return estimate_tokens(self.system) + estimate_tokens(self.user) + _TEMPLATE_TOKENS

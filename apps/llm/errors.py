@@ -72,7 +72,7 @@ class Refusal(ModelError):
 
 
 class PromptTooLong(ModelError):
-    """Retryable when it taught us a smaller context size, to which the next prompt can be fitted."""
+    """Retryable when the model turned out to have less room than was thought, so the next prompt will be shorter."""
 
     code = "prompt_too_long"
     context_tokens: int | None = None

@@ -21,7 +21,9 @@ _SCHEMA = {
 
 def probe(model: Model, project: Project | int) -> Model:
     """The model with the capabilities found, which are also stored. Makes one small paid call; raises as `ask` does."""
-    model = replace(model, capabilities=Capabilities.assumed_for(model.kind))
+    # The context size is kept for now, so that a probe which fails does not lose it.
+    afresh = replace(Capabilities.assumed_for(model.kind), context_tokens=model.capabilities.context_tokens)
+    remember_capabilities(replace(model, capabilities=afresh), id_of(project))
     model = ask(
         model,
         project,
@@ -32,9 +34,10 @@ def probe(model: Model, project: Project | int) -> Model:
         purpose="test",
     ).model
     # Most servers do not tell their context size; then it is learnt from the first prompt that is too long.
+    size = None
     with suppress(ModelError):
-        if (size := api_of(model).context_tokens()) and size > 0:
-            model = replace(model, capabilities=replace(model.capabilities, context_tokens=size))
+        size = max(0, api_of(model).context_tokens() or 0) or None
+    model = replace(model, capabilities=replace(model.capabilities, context_tokens=size))
     remember_capabilities(model, id_of(project))
     return model
 

@@ -42,6 +42,9 @@ class Capabilities:
     reasons: bool = False
     """It thinks before it answers, and the thinking counts against the output limit."""
 
+    rambles: bool = False
+    """It has run on inside a text or list until it was cut off, so the schema must bound them."""
+
     context_tokens: int | None = None
 
     @classmethod

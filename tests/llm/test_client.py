@@ -152,6 +152,27 @@ def test_a_model_that_spent_its_limit_on_thinking_gets_more_room(project, either
     assert model_for(project).capabilities.reasons
 
 
+def test_a_prompt_that_leaves_no_room_for_thinking_can_be_refitted(project, server):
+    use(project, server, context_limit=8_192).cue(Text("<think>Hmm", "length"), too_long(8_192))
+
+    with pytest.raises(errors.PromptTooLong) as raised:
+        judge(project)
+
+    assert raised.value.retryable
+
+
+def test_a_model_that_runs_on_gets_a_bounded_schema_once(project, server):
+    endless = Text('{"reason": "' + "and so on " * 400, "length")
+    use(project, server).cue(endless, FAILED, endless)
+
+    assert judge(project).value == FAILED
+    with pytest.raises(errors.CutOff):
+        judge(project)
+
+    schemas = [call.body["response_format"]["json_schema"]["schema"] for call in server.calls]
+    assert [schema["properties"]["reason"].get("maxLength") for schema in schemas] == [None, 300, 300]
+
+
 @pytest.mark.parametrize(
     "fault",
     [

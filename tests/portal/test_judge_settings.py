@@ -12,7 +12,7 @@ from apps.llm.services import model_for
 from apps.portal.judge.draft import Draft
 from apps.projects.services import create_project
 from tests.server import wait_for
-from tests.standins.model import ModelStandIn, error
+from tests.standins.model import ModelStandIn, Text, error
 
 KEY = "secret-key-0123456789"
 
@@ -146,6 +146,14 @@ def test_test_tries_the_unsaved_rubric_on_five_sessions_and_stores_no_verdict(po
     assert ["A date was given." in call.system for call in model.calls] == [False] + [True] * 5
     assert f"Test: {model.tokens:,} tokens" in page
     assert (model_for(project), Verdict.objects.count()) == (None, 0)
+
+
+def test_what_one_trial_shows_about_the_model_serves_the_next(post, api, model):
+    publish(api, 3)
+    model.cue({"ready": True}, Text("<think>Hmm", "length"))
+
+    assert words(post(**own(model), test="1")).count("Success") == 3
+    assert [call.body["max_tokens"] > 1_024 for call in model.calls] == [False, False, True, True, True]
 
 
 def test_test_names_a_refused_key(post, model):

@@ -135,7 +135,7 @@ class PublishResponseSerializer(serializers.Serializer):
     learning_reason = serializers.CharField(allow_null=True)
 
 
-def unknown_keys(serializer: Any, data: dict[str, Any], path: str = "") -> Iterator[str]:
+def unknown_keys(serializer: Any, data: Any, path: str = "") -> Iterator[str]:
     """The places in valid data of keys that the serializer dropped."""
     fields = serializer.fields.fields
     for key, value in data.items():
