@@ -48,8 +48,8 @@
       words.textContent = `Sent ${megabytes(loaded)} of ${megabytes(total)} MB`;
     });
     xhr.upload.addEventListener("load", () => {
-      bar.removeAttribute("value");
-      words.textContent = "Reading the records…";
+      bar.value = 1;
+      words.textContent = "Sent. Reading the records…";
       poll = setInterval(() => htmx.trigger("#uploads", "refresh"), 1000);
     });
     xhr.addEventListener("loadend", () => {

@@ -1,5 +1,6 @@
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from django import forms
 
@@ -13,10 +14,14 @@ _MOST_FILTERS: int = StreamInput().fields["filters"].max_length  # type: ignore[
 _PARTS = ("path", "op", "values")
 
 
-class FilterRow(NamedTuple):
+@dataclass
+class FilterRow:
     path: forms.BoundField
     op: forms.BoundField
     values: forms.BoundField
+
+    def __iter__(self) -> Iterator[forms.BoundField]:
+        return iter((self.path, self.op, self.values))
 
     @property
     def is_used(self) -> bool:
@@ -68,16 +73,15 @@ class FiltersForm(ServiceForm):
         return {"path": path.strip(), "op": "eq" if len(values) == 1 else op or "in", "values": values}
 
     def report_invalid(self, path: str, message: str) -> None:
-        match path.split("."):
-            case ["filters", place, part, *_]:
-                number = self._used()[int(place)]
-                if part == "path" and message.startswith("Must match"):
-                    message = "Write metadata.KEY, span_attributes.name or tags."
-                elif part == "values" and not self._filter(number)["values"]:
-                    message = "Give at least one value, or clear the row."
-                self.add_error(f"{part}_{number}", message)
-            case _:
-                super().report_invalid(path, message)
+        if not path.startswith("filters."):
+            return super().report_invalid(path, message)
+        place, part = path.split(".")[1:3]
+        number = self._used()[int(place)]
+        if part == "path" and message.startswith("Must match"):
+            message = "Write metadata.KEY, span_attributes.name or tags."
+        elif part == "values" and not self._filter(number)["values"]:
+            message = "Give at least one value, or clear the row."
+        return self.add_error(f"{part}_{number}", message)
 
 
 class RunningFiltersForm(FiltersForm):

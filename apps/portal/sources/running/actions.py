@@ -1,5 +1,7 @@
 """Changes to a source. Each has a page of its own, which HTMX shows as a dialog."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
@@ -128,7 +130,7 @@ def delete(request: HttpRequest, connection: Connection) -> HttpResponse:
             changes.delete_connection(connection, **validated(RevisionInput, form.cleaned_data))
             messages.success(request, f"{connection.name} is deleted.")
             return go(request, "sources")
-    context = {"source": source, "connection": connection, "warning": changes.deletion_warning(connection)}
+    context: dict[str, Any] = {"warning": changes.deletion_warning(connection)}
     if source:
         turns = Turn.objects.filter(project=connection.project_id, channel=source.pk)
         context |= {
@@ -136,4 +138,4 @@ def delete(request: HttpRequest, connection: Connection) -> HttpResponse:
             "mappings": source.stream.mappings.count(),
             "conversations": turns.values("session").distinct().count(),
         }
-    return show_form(request, "sources/delete.html", form, **context)
+    return show_form(request, "sources/delete.html", form, source=source, connection=connection, **context)
