@@ -67,6 +67,7 @@ class Session(models.Model):
             models.Index(
                 fields=["project", "dated_at"], condition=models.Q(has_outcome=True), name="session_with_outcome"
             ),
+            models.Index(fields=["project", "dated_at"], condition=models.Q(judging="failed"), name="session_failed"),
             models.Index(fields=["project", "draw"], condition=models.Q(judging="", hold=""), name="session_to_judge"),
             models.Index(
                 fields=["project", "active_at"], condition=models.Q(judging="", hold=""), name="session_by_activity"

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.lookups import LessThanOrEqual
 
 from apps.conversations.models import Hold, Judging, Session
 from apps.evaluation.pauses import is_over_budget
@@ -40,7 +41,8 @@ def lasting_state(judging: str, hold: str, reported: bool) -> State:
 
 
 def ready_to_judge(now: float) -> Q:
-    return UNHELD & Q(active_at__lte=now - settings.TURNLIGHT_QUIET_SECONDS)
+    # Adding zero keeps the planner off the index by activity, from which it would sort the whole backlog by draw.
+    return UNHELD & Q(LessThanOrEqual(F("active_at") + 0, now - settings.TURNLIGHT_QUIET_SECONDS))
 
 
 class Ledger:

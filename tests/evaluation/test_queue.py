@@ -156,7 +156,7 @@ def test_a_grade_that_fails_says_why(project, api, model, settings):
 
     failed = grade(api)
     assert (failed["result_id"], failed["skipped_reason"]) == (None, "JUDGE_SERVER_ERROR")
-    assert (failed["retrieved_learning_status"], "Down." in failed["msg"]) == ("skipped", True)
+    assert (failed["retrieved_learning_status"], "Down" in failed["msg"]) == ("skipped", True)
     assert grade(api, "cut")["skipped_reason"] == "INCOMPLETE"
     assert (grade(api, "other")["skipped_reason"], grade(api, "other")["retrieved_learning_status"]) == (
         "NO_REQUESTS",

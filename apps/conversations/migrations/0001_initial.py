@@ -144,6 +144,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='session',
+            index=models.Index(condition=models.Q(('judging', 'failed')), fields=['project', 'dated_at'], name='session_failed'),
+        ),
+        migrations.AddIndex(
+            model_name='session',
             index=models.Index(condition=models.Q(('hold', ''), ('judging', '')), fields=['project', 'draw'], name='session_to_judge'),
         ),
         migrations.AddIndex(

@@ -6,7 +6,7 @@ from apps.core.times import to_datetime
 from apps.evaluation.api.session_ids import SessionIds
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.periods import WEEK, Step, Tile
-from apps.evaluation.figures.rules import Rule
+from apps.evaluation.figures.rules import NetRule
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.shadows import Contest, ShadowTrend
 from apps.evaluation.figures.statistics import Change, Estimate
@@ -144,14 +144,14 @@ def _tile(tile: Tile, delta: str) -> Answer:
     }
 
 
-def _rule(rule: Rule, session_ids: list[str]) -> Answer:
+def _rule(rule: NetRule, session_ids: list[str]) -> Answer:
     return {
         "rule_id": rule.learning_id,
         "kind": rule.kind,
         "title": rule.title,
         "successes_with": rule.successes,
         "failures_with": rule.failures,
-        "net_sessions": rule.net,
+        "net_sessions": rule.successes - rule.failures,
         "cited_session_ids": session_ids,
     }
 

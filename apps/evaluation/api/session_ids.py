@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import starmap
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -43,11 +45,15 @@ class SessionIds:
         return found
 
     def of_source(self, source: str) -> dict[str, Any]:
-        pairs = sorted(pair for arm in (False, True) for pair in self._groups.get((source, arm), {}).values())
+        pairs = [pair for arm in (False, True) for pair in self._groups.get((source, arm), {}).values()]
+        # Two sorts of plain text are faster than one of pairs.
+        pairs.sort(key=itemgetter(1))
+        session_ids = list(dict.fromkeys(map(itemgetter(1), pairs)))
+        pairs.sort(key=itemgetter(0))
         return {
             "source": source,
-            "session_ids": sorted({session_id for _, session_id in pairs}),
-            "sessions": [_Identity(*pair) for pair in pairs],
+            "session_ids": session_ids,
+            "sessions": list(starmap(_Identity, pairs)),
         }
 
     def within(self, scope: Scope) -> list[str]:

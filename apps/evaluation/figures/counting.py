@@ -36,12 +36,12 @@ _USES = f"""
     FROM {_SESSIONS} CROSS JOIN {_OUTCOMES} CROSS JOIN {SessionLearning._meta.db_table} u
     WHERE v.outcome_of_id = s.id AND u.session_id = s.id AND {{}} GROUP BY u.learning_id, {_CELL}
 """
-# PostgreSQL raises an error where a square would leave the range of a float.
+# PostgreSQL raises an error where a sum or a square would leave the range of a float.
 _SCORES = f"""
     SELECT {_CELL}, c.name, count(*), sum(c.value),
-        sum(CASE WHEN abs(c.value) BETWEEN 1e-100 AND 1e100 THEN c.value * c.value ELSE 0 END)
+        sum(CASE WHEN abs(c.value) > 1e-100 THEN c.value * c.value ELSE 0 END)
     FROM {_SESSIONS} CROSS JOIN {Turn._meta.db_table} t CROSS JOIN {Score._meta.db_table} c
-    WHERE t.session_id = s.id AND c.turn_id = t.id AND {{}} GROUP BY {_CELL}, c.name
+    WHERE t.session_id = s.id AND c.turn_id = t.id AND abs(c.value) < 1e100 AND {{}} GROUP BY {_CELL}, c.name
 """
 
 

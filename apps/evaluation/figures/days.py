@@ -41,9 +41,11 @@ class Day:
         return _USES.decode(self._packed_uses)
 
     def terms(self, cells: Collection[Cell]) -> list[TermsByRule]:
-        if set(cells) == {cell for cell in self.tallies if not cell.holdout}:
-            return [self._rules]
-        return [self._cell_terms(cell, self._cell_uses(cell)) for cell in cells]
+        return [self._rules] if self._are_all(cells) else [self._cell_terms(c, self._cell_uses(c)) for c in cells]
+
+    def uses(self, cells: Collection[Cell]) -> Sequence[Uses | TermsByRule]:
+        """Like `terms`, where only the counts that each row starts with are needed."""
+        return [self._rules] if self._are_all(cells) else [self._cell_uses(cell) for cell in cells]
 
     def add(self, changes: dict[Cell, tuple[Tally, Uses]]) -> None:
         """Amounts may be negative."""
@@ -66,6 +68,9 @@ class Day:
     def pack(self) -> dict[str, bytes]:
         parts = {"tallies": self.tallies, "rules": self._rules, "uses": self._uses}
         return {name: msgpack.encode(part) for name, part in parts.items()}
+
+    def _are_all(self, cells: Collection[Cell]) -> bool:
+        return set(cells) == {cell for cell in self.tallies if not cell.holdout}
 
     def _cell_uses(self, cell: Cell) -> Uses:
         return msgpack.decode(self._uses.get(cell, _EMPTY))

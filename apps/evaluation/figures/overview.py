@@ -1,22 +1,21 @@
 """Everything that the dashboard and the overview route show, from rollups."""
 
 import copy
-import heapq
 import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 from apps.core.times import DAY, day_of
 from apps.evaluation.figures.coverage import Coverage, coverage
 from apps.evaluation.figures.days import Cell, Day
-from apps.evaluation.figures.lift import TermsByRule, sum_terms
+from apps.evaluation.figures.lift import sum_terms
 from apps.evaluation.figures.periods import STEP_DAYS, WEEK, Bucket, Mark, Period, Step, Tile, bucket_of
 from apps.evaluation.figures.rollups import read_days
-from apps.evaluation.figures.rules import Rule, describe_rules
+from apps.evaluation.figures.rules import NetRule, Rule, best_by_net, describe_rules
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.shadows import ShadowTrend, shadow_trend
 from apps.evaluation.figures.statistics import Change, change
@@ -158,20 +157,18 @@ class Overview:
     @cached_property
     def rules(self) -> list[Rule]:
         """Every learning that an evaluated session used: most helpful first, most harmful last of those with a lift."""
-        return describe_rules(self._terms, self.figures)
+        strata = (terms for _, day, cells in self._regular_cells() for terms in day.terms(cells))
+        return describe_rules(sum_terms(strata), self.figures)
 
-    def rules_by_net(self, limit: int) -> list[Rule]:
-        """Those with the most successes less failures."""
-        terms = self._terms
-        best = heapq.nlargest(limit, terms, key=lambda pk: (2 * terms[pk][1] - terms[pk][0], terms[pk][0], -pk))
-        return sorted(describe_rules(terms, self.figures, only=best), key=lambda rule: best.index(rule.pk))
+    def rules_by_net(self, limit: int) -> list[NetRule]:
+        return best_by_net((uses for _, day, cells in self._regular_cells() for uses in day.uses(cells)), limit)
 
     def rule_series(self, learning: int) -> dict[int, tuple[int, int]]:
         """For one learning's trend: successes and sessions with it, by `Bucket.ts`. Unused buckets are absent."""
         series: dict[int, tuple[int, int]] = {}
-        for day, terms in self._strata():
-            if row := terms.get(learning):
-                successes, n = series.get(ts := bucket_of(day, self.bucket) * DAY, (0, 0))
+        for number, day, cells in self._regular_cells():
+            for row in filter(None, (uses.get(learning) for uses in day.uses(cells))):
+                successes, n = series.get(ts := bucket_of(number, self.bucket) * DAY, (0, 0))
                 series[ts] = (successes + int(row[1]), n + int(row[0]))
         return series
 
@@ -181,7 +178,7 @@ class Overview:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return coverage(self.scope, self._sum(self._window, holdout=None))
+        return coverage(self.scope, self.figures + self.holdout)
 
     @cached_property
     def judges(self) -> dict[JudgeVersion, int]:
@@ -207,14 +204,9 @@ class Overview:
         marks += [Mark(day * DAY, judge=versions[pk]) for pk, day in new_judges.items()]
         return sorted(marks, key=lambda mark: mark.ts)
 
-    @cached_property
-    def _terms(self) -> TermsByRule:
-        return sum_terms(terms for _, terms in self._strata())
-
-    def _strata(self) -> Iterator[tuple[int, TermsByRule]]:
+    def _regular_cells(self) -> Iterator[tuple[int, Day, list[Cell]]]:
         for number, day in self._window.items():
-            for terms in day.terms([cell for _, cell, _ in self._cells({number: day})]):
-                yield number, terms
+            yield number, day, [cell for _, cell, _ in self._cells({number: day})]
 
     def _days(self, start: float, end: float) -> Days:
         """Takes from the window the days that both cut alike, and reads the rest."""
@@ -232,13 +224,19 @@ class Overview:
         return self._periods[start, end]
 
     def _cells(self, days: Days, *, holdout: bool | None = False) -> Iterator[tuple[int, Cell, Tally]]:
-        scope = self.scope
+        is_holdout, wanted = self._is_holdout, (False, True) if holdout is None else (holdout,)
         for number, day in days.items():
             for cell, tally in day.tallies.items():
-                if scope.includes(cell) and holdout in (None, scope.is_holdout(cell.source, cell.holdout)):
+                if is_holdout(cell) in wanted:
                     yield number, cell, tally
 
-    def _sum(self, days: Days, *, holdout: bool | None = False) -> Figures:
+    @cached_property
+    def _is_holdout(self) -> Callable[[Cell], bool | None]:
+        """None for a cell outside the scope."""
+        scope = self.scope
+        return cache(lambda cell: scope.is_holdout(cell.source, cell.holdout) if scope.includes(cell) else None)
+
+    def _sum(self, days: Days, *, holdout: bool = False) -> Figures:
         return Figures(tally for _, _, tally in self._cells(days, holdout=holdout))
 
     def _by(self, key: Callable[[int, Cell], Any], *, holdout: bool = False) -> dict[Any, Figures]:

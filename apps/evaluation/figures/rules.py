@@ -1,12 +1,15 @@
 """What each learning is associated with."""
 
-from collections.abc import Collection
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from apps.conversations.models import Learning
 from apps.core import bulk
-from apps.evaluation.figures.lift import Terms, TermsByRule
+from apps.evaluation.figures.lift import Terms, TermsByRule, Uses
 from apps.evaluation.figures.statistics import Change, Estimate, discovery_threshold, rate
 from apps.evaluation.figures.tally import Figures
 
@@ -40,25 +43,46 @@ class Rule(Struct, frozen=True):
     def failures(self) -> int:
         return self.success_with.n - self.successes
 
-    @property
-    def net(self) -> int:
-        return self.successes - self.failures
+
+class NetRule(NamedTuple):
+    pk: int
+    kind: str
+    learning_id: str
+    title: str
+    successes: int
+    failures: int
 
 
-def describe_rules(rows: TermsByRule, everything: Figures, *, only: Collection[int] | None = None) -> list[Rule]:
+def describe_rules(rows: TermsByRule, everything: Figures) -> list[Rule]:
     """Best lift first, then those without a lift, most used first."""
     terms = {pk: Terms._make(row) for pk, row in rows.items()}
     p_values = {pk: t.p_value for pk, t in terms.items() if min(t.compared_with, t.compared_without) >= MIN_SESSIONS}
     threshold = discovery_threshold(list(p_values.values()))
-    keys = [(pk,) for pk in (terms if only is None else only)]
     n, successes = everything.n, everything.count("successes")
     rules = []
-    for pk, *names in bulk.lookup(Learning, ("id", "kind", "learning_id", "title"), by=("id",), keys=keys):
+    for pk, names in _names(terms).items():
         own, lift = terms[pk], None
         if pk in p_values:
             value, low, high = own.lift
             lift = Change(value, low, high, p_values[pk] <= threshold and not low <= 0 <= high)
         rates = rate(own.successes, own.n), rate(successes - own.successes, n - own.n)
-        kind, learning_id, title = names
-        rules.append(Rule(pk, kind, learning_id, title, int(own.cited), int(own.retrieved), *rates, lift))
+        rules.append(Rule(pk, *names, int(own.cited), int(own.retrieved), *rates, lift))
     return sorted(rules, key=lambda rule: (-rule.lift.value if rule.lift else 2, -rule.success_with.n, rule.pk))
+
+
+def best_by_net(parts: Iterable[Uses | TermsByRule], limit: int) -> list[NetRule]:
+    """Those with the most successes less failures, then with the most sessions."""
+    n: defaultdict[int, float] = defaultdict(int)
+    successes: defaultdict[int, float] = defaultdict(int)
+    for part in parts:
+        for pk, row in part.items():
+            n[pk] += row[0]
+            successes[pk] += row[1]
+    best = heapq.nlargest(limit, n, key=lambda pk: (2 * successes[pk] - n[pk], n[pk], -pk))
+    names = _names(best)
+    return [NetRule(pk, *names[pk], int(successes[pk]), int(n[pk] - successes[pk])) for pk in best if pk in names]
+
+
+def _names(pks: Iterable[int]) -> dict[int, tuple[str, str, str]]:
+    rows = bulk.lookup(Learning, ("id", "kind", "learning_id", "title"), by=("id",), keys=[(pk,) for pk in pks])
+    return {pk: (kind, learning_id, title) for pk, kind, learning_id, title in rows}

@@ -1,5 +1,6 @@
 """Counts that add up, and the figures that follow from them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from apps.evaluation.figures.statistics import Estimate, mean, rate
@@ -21,9 +22,13 @@ class Figures:
     """The figures of some sessions. All but the scores are of those that have an outcome."""
 
     def __init__(self, tallies: Iterable[Tally] = ()) -> None:
-        self._tally: Tally = {}
+        self._tally: Tally = defaultdict(int)
         for tally in tallies:
-            add(self._tally, tally)
+            for name, amount in tally.items():
+                self._tally[name] += amount
+
+    def __add__(self, other: "Figures") -> "Figures":
+        return Figures([self._tally, other._tally])
 
     def count(self, name: str) -> int:
         return int(self._tally.get(name, 0))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from apps.conversations.models import Learning
-from apps.evaluation.judges.learnings import Use, batches, find_uses, impact_question, relevance_question
+from apps.evaluation.judges.learnings import Use, batches, impact_question, relevance_question
 from apps.evaluation.judging.sitting import Sitting
 from apps.evaluation.judging.versions import version_of
 from apps.evaluation.models import LearningStatus, LearningVerdict, Origin
@@ -13,13 +13,18 @@ from apps.llm.errors import MalformedReply, ModelError
 Key = tuple[int, int]
 
 
+def plan_learnings(sitting: Sitting) -> None:
+    """Sets the assessment's learning status to pending, or to not applicable."""
+    uses, textless = sitting.uses
+    sitting.assessment.learning_status = LearningStatus.PENDING if uses else LearningStatus.NOT_APPLICABLE
+    sitting.assessment.learning_note = _about(textless)
+
+
 def judge_learnings(sitting: Sitting, *, since: float) -> ModelError | None:
     """Sets the assessment's learning status. Verdicts on these messages by this judge version stand if made `since`."""
-    uses, textless = find_uses(sitting.lines)
-    assessment = sitting.assessment
-    assessment.learning_note = _about(textless)
+    plan_learnings(sitting)
+    assessment, (uses, _) = sitting.assessment, sitting.uses
     if not uses:
-        assessment.learning_status = LearningStatus.NOT_APPLICABLE
         return None
 
     standing = LearningVerdict.objects.filter(

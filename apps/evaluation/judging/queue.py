@@ -28,8 +28,8 @@ Claim = Callable[[], Lease | None]
 Step = Callable[[Bench, Lease], bool]
 """Returns whether it went well."""
 
-# Without it, this process's threads would all go for the same session and all but one would have to look again.
-_choosing = threading.Lock()
+# Without it, this process's threads would all go for the same row, and all but one would have to try the next.
+_being_claimed: dict[tuple[str, int], int] = {}
 
 
 def free_seats() -> list[int]:
@@ -44,7 +44,7 @@ def free_seats() -> list[int]:
     seats, threads = [], settings.TURNLIGHT_JUDGE_THREADS
     for project_id in busy.values_list("pk", flat=True):
         if bench := _open_bench(project_id):
-            seats += [(number, project_id) for number, _ in enumerate(islice(_work(bench, threads), threads))]
+            seats += [(number, project_id) for number, _ in enumerate(islice(_work(bench), threads))]
     return [project_id for _, project_id in sorted(seats)]
 
 
@@ -53,15 +53,24 @@ def judge_some(project_id: int) -> None:
     for _ in time_slice():
         if not (bench := _open_bench(project_id)):
             return
-        with _choosing:
-            taken = next(((lease, step) for take, step in _work(bench, 4) if (lease := take())), None)
-        if taken is None:
+        if not _do_next(bench):
             return
-        went_well = False
-        with holding(taken[0]) as lease:
-            went_well = taken[1](bench, lease)
-        if not went_well:
-            return
+
+
+def _do_next(bench: Bench) -> bool:
+    me = threading.get_ident()
+    for row, take, step in _work(bench):
+        if _being_claimed.setdefault(row, me) != me:
+            continue
+        try:
+            lease = take()
+        finally:
+            del _being_claimed[row]
+        if lease:
+            with holding(lease):
+                return step(bench, lease)
+            break
+    return False
 
 
 def _open_bench(project_id: int) -> Bench | None:
@@ -69,30 +78,30 @@ def _open_bench(project_id: int) -> Bench | None:
     return None if bench is None or current_pause(project_id, bench.model) else bench
 
 
-def _work(bench: Bench, limit: int) -> Iterator[tuple[Claim, Step]]:
-    """Up to `limit` of each kind, most urgent kind first."""
-    project_id, now = bench.project_id, time.time()
+def _work(bench: Bench) -> Iterator[tuple[tuple[str, int], Claim, Step]]:
+    """Enough of each kind for every thread, most urgent kind first."""
+    project_id, now, limit = bench.project_id, time.time(), settings.TURNLIGHT_JUDGE_THREADS
     due = Q(retry_at__lte=now)
     free = Q(assessment=None) | Q(assessment__lease_until__lte=now, assessment__retry_at__lte=now)
 
     if job := running_job(project_id):
         items = {item.session_id: item for item in next_items(job)}
         for pk in Session.objects.filter(free, pk__in=items).values_list("pk", flat=True)[:limit]:
-            yield partial(claim_session, project_id, pk, due), partial(run_item, items[pk])
+            yield ("session", pk), partial(claim_session, project_id, pk, due), partial(run_item, items[pk])
 
     ready = Session.objects.filter(ready_to_judge(now), free, project_id=project_id)
     for pk in ready.exclude(bench.settings.unsampled()).order_by("draw").values_list("pk", flat=True)[:limit]:
-        yield partial(claim_session, project_id, pk, due), _review
+        yield ("session", pk), partial(claim_session, project_id, pk, due), _review
 
     if bench.settings.enabled:
         unfinished = Assessment.objects.filter(due, unleased(), project_id=project_id, follow_up=True)
         settled = unfinished.filter(session__hold=Hold.NONE).exclude(session__judging=Judging.PENDING)
         for pk in settled.values_list("pk", flat=True)[:limit]:
-            yield partial(claim, unfinished, pk), _review
+            yield ("session", pk), partial(claim, unfinished, pk), _review
 
     pending = ShadowComparison.objects.filter(due, unleased(), project_id=project_id, pending=True)
     for pk in pending.filter(session__hold=Hold.NONE).order_by("pk").values_list("pk", flat=True)[:limit]:
-        yield partial(claim, pending, pk), compare
+        yield ("comparison", pk), partial(claim, pending, pk), compare
 
 
 def _review(bench: Bench, lease: Lease) -> bool:

@@ -11,7 +11,7 @@ from apps.evaluation.judges.asking import Bench
 from apps.evaluation.judges.session import session_question
 from apps.evaluation.judges.tags import tags_question
 from apps.evaluation.judging.attempts import as_model_error, note_failure, note_spent_budget, note_success
-from apps.evaluation.judging.learnings import judge_learnings
+from apps.evaluation.judging.learnings import judge_learnings, plan_learnings
 from apps.evaluation.judging.sitting import SessionChanged, Sitting
 from apps.evaluation.judging.versions import version_of
 from apps.evaluation.models import LearningStatus, Origin, Verdict
@@ -76,15 +76,14 @@ def _judge_outcome(sitting: Sitting, reviewed: Reviewed, since: float | None) ->
         verdict, call = bench.ask(session_question(bench, sitting.lines), session_id=session.pk)
 
     assessment = sitting.assessment
-    has_learnings = any(line.learnings for line in sitting.lines)
     if asked or bench.settings.samples(session, learnings=True):
-        assessment.learning_status = LearningStatus.PENDING if has_learnings else LearningStatus.NOT_APPLICABLE
+        plan_learnings(sitting)
     tagging = bool(bench.settings.tagging_definition)
     assessment.follow_up = assessment.learning_status == LearningStatus.PENDING or tagging
     if verdict or not assessment.follow_up:
         note_success(assessment)
 
-    with sitting.storing(), recounting(session.project_id, [session.pk]):
+    with sitting.storing(last=not asked and not assessment.follow_up), recounting(session.project_id, [session.pk]):
         if verdict and call:
             call.save()
             verdict.call = call
@@ -124,7 +123,7 @@ def _follow_up(sitting: Sitting, reviewed: Reviewed, since: float | None) -> Non
             with sitting.storing():
                 call.save()
                 Verdict.objects.filter(pk=verdict.pk).update(tags=tags, tags_call=call)
-    with sitting.storing():
+    with sitting.storing(last=since is None):
         if error:
             reviewed.problem, reviewed.will_retry = error, note_failure(assessment, error, project_id=bench.project_id)
         else:

@@ -7,9 +7,10 @@ from functools import cached_property
 from django.db import IntegrityError, connection, transaction
 from django.db.models import Q
 
-from apps.conversations.models import RemovalEpoch, Session
+from apps.conversations.models import Learning, RemovalEpoch, Session
 from apps.core.leases import Lease, LeaseLost, claim
 from apps.evaluation.judges.asking import Bench
+from apps.evaluation.judges.learnings import Use, find_uses
 from apps.evaluation.judges.transcript import Line, read_lines
 from apps.evaluation.judging.attempts import ATTEMPT_FIELDS, note_success
 from apps.evaluation.models import Assessment, LearningStatus
@@ -62,8 +63,12 @@ class Sitting:
             raise SessionChanged
         return lines
 
+    @cached_property
+    def uses(self) -> tuple[list[Use], list[Learning]]:
+        return find_uses(self.lines)
+
     @contextmanager
-    def storing(self) -> Iterator[None]:
+    def storing(self, *, last: bool = False) -> Iterator[None]:
         """A transaction that also saves the assessment. It needs our lease, and the session as we read it."""
         with transaction.atomic():
             lock_project(self.session.project_id)
@@ -76,3 +81,5 @@ class Sitting:
             self.assessment.save(
                 update_fields=[*ATTEMPT_FIELDS, "revision", "follow_up", "learning_status", "learning_note"]
             )
+            if last:
+                self._lease.release()  # Here it shares the commit.
