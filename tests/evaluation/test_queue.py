@@ -90,6 +90,15 @@ def test_a_spent_budget_starts_afresh_the_next_day(project, model, clock):
     assert len(model.calls) == 2 * first_day > 0
 
 
+def test_a_session_longer_than_the_whole_budget_does_not_block_the_queue(project, model):
+    ModelSettings.objects.create(project=project, daily_budget=20_000)
+    store(project, turn("s", answer="word " * 40_000))
+
+    run_due_work()
+
+    assert Verdict.objects.get().call.cuts == ["Messages shortened: 1."]
+
+
 def test_sampling_is_stable_and_a_higher_rate_judges_only_the_rest(project, api, model):
     many(project, 20)
     store(project, turn("special", question="special", evaluation_only=True))

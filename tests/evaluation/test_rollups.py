@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from django.db import transaction
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from apps.conversations.admission import admit, retract
@@ -127,7 +127,7 @@ def rule_sums(project):
     }
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, phases=[Phase.generate])  # Shrinking a failure would take minutes.
 @given(first=imports, steps=st.lists(st.tuples(st.sampled_from([True, True, False]), changes), min_size=3, max_size=8))
 def test_rollups_equal_a_plain_recount_after_any_changes(project, model, first, steps):
     with transaction.atomic():

@@ -70,11 +70,11 @@ class Batch:
                 continue
             times.append(message.created_at)
         if times:
-            summary.cover(min(times), max(times), turn)
+            summary.cover(float(min(times)), float(max(times)), turn)
             summary.message_count += added
             summary.revision += 1
             summary.judging = _PENDING
-            summary.active_at = max(summary.active_at, active_at or min(max(times), time.time()))
+            summary.active_at = max(summary.active_at, float(active_at or min(max(times), time.time())))
         summary.label(turn)
         if turn.finishes:
             summary.active_at = 0.0

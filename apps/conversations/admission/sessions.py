@@ -42,7 +42,7 @@ class Summary(Struct):
         if first < self.started_at:
             self.started_at, self.source = first, turn.source
             if not self.date_pinned:
-                self.dated_at = float(first)
+                self.dated_at = first
         if last >= self.last_message_at:
             self.last_message_at, self.agent_version = last, turn.agent_version
 

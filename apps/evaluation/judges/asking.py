@@ -27,6 +27,7 @@ MAX_PROMPT_TOKENS = 64_000
 """Even where the model could take more: past this, a verdict costs more without getting better."""
 
 MIN_EVIDENCE_TOKENS = 150
+ALWAYS_AFFORDABLE = 2_000
 MAX_REASON_LENGTH = 4_000
 
 T = TypeVar("T")
@@ -105,7 +106,9 @@ class Bench:
                 f"The rubric leaves no room for a conversation in the model's {self.model.context_tokens:,} tokens. "
                 "Shorten the description, the definition of success or the tools, or use a larger context."
             )
-        return min(room, MAX_PROMPT_TOKENS)
+        # A call that no day's budget could hold would block the queue for good.
+        affordable = max(self.model.daily_budget // 2, ALWAYS_AFFORDABLE) if self.model.daily_budget else room
+        return min(room, affordable, MAX_PROMPT_TOKENS)
 
     def ask(self, question: Question[T], *, session_id: int, purpose: str | None = None) -> tuple[T, JudgeCall]:
         """The answer, and the record of the call, not yet saved. Raises `ModelError` or `OverBudget`."""
