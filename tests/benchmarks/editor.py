@@ -15,7 +15,6 @@ from playwright.sync_api import sync_playwright
 from tests.benchmarks.publish import WORDS, cpu_seconds
 from tests.e2e.checks import create_account
 from tests.server import Turnlight
-from tests.sources import row
 
 EDITS = 40
 RECORDING = Path(__file__).parents[1] / "data/traces/langsmith-langgraph"
@@ -25,6 +24,12 @@ ROUND_TRIP = """() => new Promise((done) => {
   document.getElementById("rules.0.fields.source.path").value += "/a";
   htmx.trigger(form, "refresh");
 })"""
+
+
+def row(id, number, **fields):
+    ids = {"id": id, "span_id": id, "root_span_id": f"t{number}"}
+    times = {"created": f"2026-03-01T10:{number:02}:00Z", "metrics": {"end": 1_772_400_000}}
+    return ids | times | {"metadata": {"user_id": f"u{number // 10}", "session_id": f"s{number // 5}"}, **fields}
 
 
 def large_traces():
@@ -37,8 +42,8 @@ def large_traces():
     for number in range(50):
         id = f"t{number}"
         history = [{"role": ("user", "assistant")[place % 2], "content": text(150)} for place in range(41)]
-        yield row(id, number, session=f"s{number // 5}", input=json.dumps(history), output=text(100))
-        step = {"root_span_id": id, "span_parents": [id], "span_attributes": {"name": "search", "type": "tool"}}
+        yield row(id, number, span_attributes={"name": "turn"}, input=json.dumps(history), output=text(100))
+        step = {"span_parents": [id], "span_attributes": {"name": "search", "type": "tool"}}
         yield from (row(f"{id}-{place}", number, output=text(1_500), **step) for place in range(20))
 
 

@@ -76,6 +76,7 @@ class Workbench:
         bench = cls(source, state, {"reason": reason})
         if not saved.revision and bench.examples.records:
             bench.propose()
+            state.undo = None
         bench.follow_example()
         return bench
 
