@@ -52,7 +52,8 @@ def describe(connection: Connection) -> Provider:
 def calling(connection: Connection, urgency: Urgency) -> Iterator[Provider]:
     """Raises RateLimited, before any request, while the connection is cooling down or ahead of its pace."""
     stored = Connection.objects.filter(pk=connection.pk)
-    _wait_for_turn(connection, *stored.values_list("cooldown_until", "paced_until").first() or (0, 0), urgency)
+    cooldown_until, paced_until = stored.values_list("cooldown_until", "paced_until").first() or (0, 0)
+    _wait_for_turn(connection, cooldown_until, paced_until, urgency)
     requests: list[httpx2.Request] = []
     with http_client(timeout=TIMEOUT_SECONDS) as http:
         http.event_hooks["request"].append(requests.append)

@@ -10,9 +10,10 @@ class EncryptedTextField(models.TextField):
     """Text that is encrypted at rest. It cannot be searched, and no model form or admin page shows it."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options | {"editable": False})
+        options["editable"] = False
+        super().__init__(*args, **options)
 
-    def get_prep_value(self, value: str | None) -> str | None:
+    def get_prep_value(self, value: Any) -> str | None:
         return _cipher().encrypt(value.encode()).decode() if value else value
 
     def from_db_value(self, value: str | None, *_: Any) -> str | None:

@@ -2,6 +2,7 @@ from django.db import models
 
 from apps.core.errors import NotFound
 from apps.core.models import Leased
+from apps.mappings.models import MappingRevision
 from apps.projects.models import Project
 from apps.streams.models import Stream
 
@@ -65,6 +66,10 @@ class Source(Leased):
     @property
     def project_id(self) -> int:
         return self.stream.project_id
+
+    def mapping(self, revision: int | None = None) -> MappingRevision:
+        """That revision, or the active one."""
+        return self.stream.mappings.get(revision=revision or self.mapping_revision or 0)
 
     def is_history(self, created_at: float | None) -> bool:
         """Only what is read from a provider has a history, and so a budget."""

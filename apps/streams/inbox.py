@@ -81,7 +81,7 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
     rows = bulk.lookup(InboxRecord, (*_IDENTITY[1:], "id", "digest", "state"), by=_IDENTITY, keys=keys)
     known = {row[:2]: row[2:] for row in rows}
     differing = [old[:1] for arrival in arrivals if (old := known.get(arrival.key)) and old[1] != arrival.content[0]]
-    copies = dict(bulk.lookup(InboxRecord, ("id", "evidence"), by=("id",), keys=differing))
+    copies: dict[int, bytes] = dict(bulk.lookup(InboxRecord, ("id", "evidence"), by=("id",), keys=differing))
     fresh = (State.UNFETCHED.value, 0.0) if fetch_traces else (State.NEW.value, None)
     context = (State.NEW_CONTEXT.value, None)
 

@@ -32,7 +32,9 @@ def map_arrivals(source: Source, lease: Lease) -> bool:
         return False
 
     entries = load_batch(source, hashes)
-    passes, targets, context = compile_filters(source.stream.filters), [], []
+    passes = compile_filters(source.stream.filters)
+    targets: list[inbox.Entry] = []
+    context: list[inbox.Entry] = []
     for entry in entries:
         if entry.state in _LEFT_ALONE:
             continue

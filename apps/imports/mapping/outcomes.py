@@ -38,7 +38,7 @@ def outcomes_of(
     outcomes: dict[int, Outcome] = {}
     for revision, entries in by_revision.items():
         results = map_records(
-            compile_mapping(source.stream.mappings.get(revision=revision).definition),
+            compile_mapping(source.mapping(revision).definition),
             [entry.record for entry in entries],
             traces,
             earlier=earlier,

@@ -30,7 +30,7 @@ def read_next_page(source: Source, lease: Lease) -> bool:
         start, end = cursor.window_start or 0, cursor.window_end or now
     else:
         start, end = plans.open_window(cursor, source, now=now)
-    keys = sorted(metadata_keys(stream.mappings.get(revision=source.mapping_revision).definition))
+    keys = sorted(metadata_keys(source.mapping().definition))
     try:
         with calling(stream.connection, Urgency.BACKGROUND) as provider:
             limit = max(1, provider.page_size >> cursor.halvings)

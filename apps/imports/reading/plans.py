@@ -35,6 +35,7 @@ _PLANS: dict[str, Plan] = {
 
 
 def start_backfill(source: Source) -> None:
+    assert source.history_end is not None
     source.cursors.create(kind=Kind.BACKFILL, position=source.history_end, due_at=0, width=HOUR)
 
 

@@ -54,7 +54,8 @@ def finish(
     preferred: Collection[str] = (),
 ) -> None:
     """Fill in the sample, unsaved, from traces given in order of preference. `preferred` records are chosen first."""
-    kept, room = {}, MAX_BYTES
+    kept: dict[str, SampledTrace] = {}
+    room = MAX_BYTES
     for trace_id, trace in traces.items():
         if len(trace.records) > SPANS_PER_TRACE:
             trace = SampledTrace(_outermost(trace.records, selects), "span_limit")
@@ -92,5 +93,6 @@ def _choose(candidates: list[Record]) -> list[Record]:
         if not span["is_root"]:
             kinds[str(span["span_attributes"].get("name"))].append(span)
     roots = (span for span in candidates if span["is_root"])
-    others = in_turns(sorted(kinds.values(), key=len, reverse=True))
+    commonest_first = sorted(kinds.values(), key=len, reverse=True)
+    others = in_turns(commonest_first)
     return list(islice(in_turns([roots, others]), ROW_LIMIT))

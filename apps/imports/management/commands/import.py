@@ -47,7 +47,7 @@ class Command(TurnlightCommand):
             write(f"{upload.name}: {upload.label}")
             for note in upload.notes:
                 write(f"  {note}")
-        for warning in source.stream.mappings.get(revision=source.mapping_revision).warnings:
+        for warning in source.mapping().warnings:
             write(f"Mapping: {warning}")
         parts = ", ".join(f"{counts[name]:,} {name}" for name in ("imported", "replayed", "held", "excluded"))
         write(f"{counts['read']:,} read: {parts}. {counts['messages']:,} messages added.")
