@@ -10,7 +10,7 @@ RULES = 4
 MOST_LABELS = 8
 LONGEST_CAPTION = 18
 # The share of the plot that one character of a caption takes, on a laptop and on a phone.
-WIDE_CHARACTER, NARROW_CHARACTER = 1.1, 2.1
+WIDE_CHARACTER, NARROW_CHARACTER = 0.85, 2.1
 
 
 @dataclass

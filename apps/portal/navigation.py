@@ -1,7 +1,6 @@
-from contextlib import suppress
 from dataclasses import dataclass
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from apps.projects.models import Project
 
@@ -25,10 +24,7 @@ class Section:
 
 def sections_of(project: Project, path: str) -> list[Section]:
     """A page belongs to the section with the longest address that its own begins with."""
-    sections = []
-    for name, label, icon in SECTIONS:
-        with suppress(NoReverseMatch):
-            sections.append(Section(reverse(name, args=[project.slug]), label, icon))
+    sections = [Section(reverse(name, args=[project.slug]), label, icon) for name, label, icon in SECTIONS]
     containing = [section for section in sections if path.startswith(section.url)]
     max(containing, key=lambda section: len(section.url)).is_current = True
     return sections

@@ -50,6 +50,7 @@ def test_a_new_judge_is_marked_and_its_effect_is_not_called_progress(portal, pro
 
     page = Page(portal.get(URL))
     assert page.one(id="answer").text == "Too early to tell"
+    assert not page.all("span", cls="clear")
     assert page.one(cls="caption").text == "Judge 2"
     assert "The judge has changed" in page.text
 

@@ -30,7 +30,7 @@ def answer(overview: Overview) -> Answer:
     moved = f"Success went from {percent(before.value)} to {percent(now.value)}"
     if change.value == 0:
         moved = f"Success stayed at {percent(now.value)}"
-    if change.is_clear and _main_judge(overview.current.figures) != _main_judge(overview.baseline.figures):
+    if change.is_clear and not judged_alike(overview):
         detail = f"{moved}, but the two periods were not judged in the same way."
         return Answer("Too early to tell", detail, "held", "alert")
     if change.is_clear and change.value > 0:
@@ -41,6 +41,11 @@ def answer(overview: Overview) -> Answer:
         detail = f"{moved}; any real change is within {STEADY_WITHIN * 100:g} points."
         return Answer("The agent is holding steady", detail, icon="minus")
     return Answer("Too early to tell", f"{moved}. There are too few verdicts to tell a change from noise.")
+
+
+def judged_alike(overview: Overview) -> bool:
+    """Otherwise a change between the two periods may be the judge's and not the agent's."""
+    return _main_judge(overview.current.figures) == _main_judge(overview.baseline.figures)
 
 
 def _main_judge(figures: Figures) -> int | None:

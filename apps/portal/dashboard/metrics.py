@@ -105,8 +105,10 @@ class Difference:
         return signed(value * 100) if self.metric.is_rate else signed(value, 2)
 
 
-def difference(metric: Metric, change: Change | None) -> Difference | None:
-    return Difference(metric, change) if change else None
+def difference(metric: Metric, change: Change | None, *, testable: bool = True) -> Difference | None:
+    if change is None:
+        return None
+    return Difference(metric, change if testable else Change(change.value, None, None, False))
 
 
 @dataclass(frozen=True)

@@ -59,14 +59,18 @@ def _choice(names: Any) -> forms.ChoiceField:
 
 class SelectionForm(forms.Form):
     range = _choice(RANGES)
-    locals()["from"] = DayField(required=False, input_formats=["%Y-%m-%d"])
-    to = DayField(required=False, input_formats=["%Y-%m-%d"])
     bucket = _choice(["day", "week"])
-    source = forms.CharField(required=False, strip=False)  # type: ignore[assignment]
+    source = forms.CharField(required=False, strip=False)
     version = forms.CharField(required=False, strip=False)
     metric = _choice(METRICS)
     a = LabelsField(required=False)
     b = LabelsField(required=False)
+
+    def __init__(self, parameters: QueryDict) -> None:
+        super().__init__(parameters)
+        self.fields = {
+            name: DayField(required=False, input_formats=["%Y-%m-%d"]) for name in ("from", "to")
+        } | self.fields
 
 
 @dataclass(frozen=True)

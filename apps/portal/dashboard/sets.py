@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from apps.evaluation.figures.statistics import Change, change
+from apps.evaluation.figures.statistics import change
 from apps.portal.dashboard.metrics import METRICS, Difference, Reading, difference
 from apps.portal.dashboard.selection import Selection
 from apps.portal.links import from_label, sessions_url, to_label
@@ -39,8 +39,7 @@ def compare_sets(view: Selection) -> Comparison | None:
     overlap, rows = not set(sides["a"]).isdisjoint(sides["b"]), []
     for metric in METRICS.values():
         left, right = (Reading(metric, side.figures, sessions_url(side.scope)) for side in (a, b))
-        gap = change(left.estimate, right.estimate)
         # The interval assumes that no session is on both sides.
-        gap = Change(gap.value, None, None, False) if gap and overlap else gap
-        rows.append(SetRow(left, right, difference(metric, gap)))
+        gap = difference(metric, change(left.estimate, right.estimate), testable=not overlap)
+        rows.append(SetRow(left, right, gap))
     return Comparison(sorted({*map(to_label, overview.sources), *sides["a"], *sides["b"]}), sides, rows, overlap)

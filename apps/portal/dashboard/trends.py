@@ -8,6 +8,7 @@ from apps.core.times import DAY, day_of, to_datetime
 from apps.evaluation.figures.periods import Bucket, bucket_of
 from apps.evaluation.figures.statistics import Estimate
 from apps.portal.charts import Point, Trend
+from apps.portal.dashboard.answer import judged_alike
 from apps.portal.dashboard.metrics import Difference, Metric, Reading, difference
 from apps.portal.dashboard.selection import Selection, label_of
 
@@ -74,9 +75,12 @@ def hero_rows(view: Selection) -> list[HeroRow]:
 
 
 def spark(estimates: Sequence[Estimate], metric: Metric) -> Trend | None:
-    points = [Point("", estimate.value) for estimate in estimates]
-    values = [point.value for point in points if point.value is not None]
-    return Trend(points, metric.tight_scale(values)) if len(values) >= FEWEST_SPARK_POINTS else None
+    """From the first known value to the last."""
+    known = {place: estimate.value for place, estimate in enumerate(estimates) if estimate.value is not None}
+    if len(known) < FEWEST_SPARK_POINTS:
+        return None
+    points = [Point("", known.get(place)) for place in range(min(known), max(known) + 1)]
+    return Trend(points, metric.tight_scale(list(known.values())))
 
 
 @dataclass
@@ -93,7 +97,7 @@ def tiles(view: Selection, metrics: Sequence[Metric]) -> list[TileView]:
     return [
         TileView(
             Reading(metric, overview.current.figures, sessions),
-            difference(metric, overview.tiles[metric.name].change),
+            difference(metric, overview.tiles[metric.name].change, testable=judged_alike(overview)),
             spark([metric.of(bucket.figures) for bucket in overview.buckets[-MOST_SPARK_DAYS:]], metric),
             view.url(metric=metric.name),
         )

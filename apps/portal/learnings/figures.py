@@ -40,9 +40,9 @@ def verdicts_on(view: Selection, learning: Learning, finding: str = "") -> Query
 def findings(view: Selection, learning: Learning) -> dict[str, list[Bar]]:
     """By group. A reply on which a judge failed is in no bar of that judge's group."""
     counts: Counter[tuple[str, Any]] = Counter()
-    for row in verdicts_on(view, learning).values("is_relevant", "impact", "diagnosis").annotate(n=Count("*")):
-        n = row.pop("n")
-        counts.update(dict.fromkeys(row.items(), n))
+    fields = ("is_relevant", "impact", "diagnosis")
+    for *values, n in verdicts_on(view, learning).values_list(*fields).annotate(n=Count("*")):
+        counts.update(dict.fromkeys(zip(fields, values, strict=True), n))
     groups: dict[str, list[tuple[str, int, str]]] = {}
     for name, (group, label, field, value) in FINDINGS.items():
         groups.setdefault(group, []).append((label, counts[field, value], f"{view.url(finding=name)}#verdicts"))

@@ -37,7 +37,7 @@ def regenerate(request: HttpRequest, project: Project) -> HttpResponse:
         except Conflict:
             messages.warning(request, "A job is already running. Wait for it, or cancel it.")
     running = running_job(project.pk)
-    context = {
+    context: dict[str, Any] = {
         "view": view,
         "model": model and model.name,
         "estimate": estimate_job(project.pk, **window),
