@@ -142,7 +142,7 @@ def test_filters_narrow_the_sample_and_say_where_they_run(traffic, braintrust):
     [
         ({"path_2": "environment", "values_2": "a"}, "path_2", "Write metadata.KEY"),
         ({"path_2": "tags"}, "values_2", "Give at least one value"),
-        ({"values_2": "a"}, "path_2", "blank"),
+        ({"values_2": "a"}, "path_2", "Write metadata.KEY"),
         ({"path_2": "tags", "values_2": "\n".join(map(str, range(21)))}, "values_2", "no more than 20"),
     ],
 )
