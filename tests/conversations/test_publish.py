@@ -92,7 +92,7 @@ def test_learnings_tools_actions_and_images_are_kept(api):
     rule = Learning.objects.get(title="Ask first")
     assert stored("content") == ["", "[click: Cancel]", "[image]"]
     assert stored("learnings")[0] == [[rule.pk, False], [rule.pk, True]]
-    assert [list(call.values()) for call in stored("tool_calls")[0]] == [
+    assert [[call[key] for key in ("name", "arguments", "result", "error")] for call in stored("tool_calls")[0]] == [
         ["find", '{"order":17}', "Shipped", ""],
         ["refund", '{"amount":5}', "", "Error"],
         ["ping", "", "503", ""],

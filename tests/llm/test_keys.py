@@ -31,6 +31,16 @@ def test_the_operators_address_needs_no_allowance(project, default):
     assert default.calls[0].headers["Authorization"] == "Bearer operator-key"
 
 
+@pytest.mark.parametrize("url", ["127.0.0.1/v1", "http://[::1", "http://ana:hunter2@127.0.0.1:99999"])
+def test_an_operators_unusable_address_is_a_named_error_that_does_not_quote_it(project, default, settings, url):
+    settings.TURNLIGHT_JUDGE_URL = url
+
+    with pytest.raises(errors.AddressNotAllowed, match="base URL cannot be used") as raised:
+        judge(project)
+
+    assert "hunter2" not in raised.value.message
+
+
 def test_the_operators_key_never_goes_to_a_projects_address(project, default, server):
     use(project, server, key="").key = None
 

@@ -178,7 +178,7 @@ def test_a_changed_rubric_announces_a_version_and_offers_to_judge_the_history(po
     post(**own(model))
     run_due_work()
     assert "new judge version" not in post("judge-consequences", daily_budget=10**6).text
-    assert "new judge version" in post("judge-consequences", name="other").text
+    assert "new judge version" in post("judge-consequences", kind="anthropic", address=model.url).text
 
     page = words(post(success_definition="A date was given."))
     assert "This starts a new judge version. 2 sessions still count by an earlier judge version" in page

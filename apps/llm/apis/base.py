@@ -8,9 +8,10 @@ import httpx2
 import msgspec
 
 from apps.core import jsontext
-from apps.core.http import AddressRefused
+from apps.core.errors import InvalidInput
+from apps.core.http import AddressRefused, clean_base_url
 from apps.llm.apis.failures import named_failure
-from apps.llm.errors import KeyRefused, MalformedReply, ModelError
+from apps.llm.errors import AddressNotAllowed, KeyRefused, MalformedReply, ModelError
 from apps.llm.values import Model
 
 MAX_REPLY_BYTES = 8 * 2**20
@@ -40,6 +41,10 @@ class Api(ABC):
     def __init__(self, model: Model) -> None:
         if not (model.key.isascii() and model.key.isprintable()):
             raise KeyRefused("The model's key has a character that no key has.")
+        try:
+            clean_base_url(model.base_url)
+        except InvalidInput as error:
+            raise AddressNotAllowed(f"The model's base URL cannot be used. {error.message}") from None
         self.model = model
         self.timeout = httpx2.Timeout(model.timeout, connect=min(10, model.timeout))
 

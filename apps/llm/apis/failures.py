@@ -41,8 +41,8 @@ def _connection_failure(cause: BaseException | None, model: Model) -> errors.Mod
     host = httpx2.URL(model.base_url).netloc.decode()
     if isinstance(cause, AddressRefused):
         failure: errors.ModelError = errors.AddressNotAllowed(cause.message)
-    elif isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
-        failure = errors.Unreachable(f"Could not connect to {host or model.base_url}: {_safe(str(cause), model)}")
+    elif isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+        failure = errors.Unreachable(f"Could not connect to {host}: {_safe(str(cause), model)}")
     elif isinstance(cause, httpx2.TimeoutException):
         return errors.Timeout(f"The model did not answer within {model.timeout:g} seconds.")
     else:

@@ -49,7 +49,7 @@ class Draft:
     @cached_property
     def changes_version(self) -> bool:
         """Whether verdicts exist, and the judge that saving sets up is not the one in effect."""
-        if not (self.model and self.is_valid() and JudgeVersion.objects.filter(project=self.project).exists()):
+        if not (self.model and JudgeVersion.objects.filter(project=self.project).exists()):
             return False
         saved = self.saved_model and Bench(self.saved_model, self._rubric).fingerprint
         return saved != self.bench(self.model).fingerprint

@@ -114,7 +114,7 @@ class RubricForm(forms.Form):
         help_text="The tags to give verdicts, and when. Tagging costs one more small call a session.",
     )
     enabled = forms.BooleanField(label="Judge sessions automatically", required=False)
-    sampling_rate = Percentage(label="Sessions to judge (%)", help_text="A session is always in or always out.")
+    sampling_rate = Percentage(label="Sessions to judge (%)", help_text="A random sample, stable for each session.")
     holdout_sources = Lines(
         rows=2, help_text="Sources served without learnings, one a line. They are counted apart, for comparison."
     )

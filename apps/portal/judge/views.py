@@ -48,6 +48,7 @@ def judge_settings(request: HttpRequest, project: Project) -> HttpResponse:
 @project_page
 def consequences(request: HttpRequest, project: Project) -> HttpResponse:
     draft = Draft(project, request.POST)
+    # Reads what has been typed so far. The key is not sent, so the draft need not be valid.
     draft.is_valid()
     return render(request, "judge/_consequences.html", {"draft": draft})
 
