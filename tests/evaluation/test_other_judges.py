@@ -167,7 +167,8 @@ def test_a_failed_comparison_is_no_tie_and_can_be_retried(project, api, model, c
     model.answer = lambda call: {"better_request": "tie", "is_significantly_better": True}
 
     judge_with_retries(clock)
-    assert overview(api)["shadow_win_rate_trend"]["window_total"]["n"] == 0
+    trend = overview(api)["shadow_win_rate_trend"]
+    assert (trend["window_total"]["n"], trend["waiting"], trend["failed"]) == (0, 0, 1)
     assert (ShadowComparison.objects.get().error_code, len(model.calls)) == ("contradictory_reply", 3)
 
     model.answer = agreeable

@@ -170,6 +170,8 @@ def _shadow_trend(trend: ShadowTrend) -> Answer:
             "net_win": (total.wins - total.losses) / total.n if total.n else 0.0,
         },
         "judge_prompt_version": trend.prompt_version,
+        "waiting": trend.unjudged - trend.failed,
+        "failed": trend.failed,
     }
 
 

@@ -159,6 +159,8 @@ class ShadowWinRateTrendSerializer(Serializer):
     daily = ShadowWinRateTrendPointSerializer(many=True)
     window_total = ShadowWinRateTrendWindowTotalSerializer()
     judge_prompt_version = text()
+    waiting = IntegerField(min_value=0, help_text="Comparisons that the judge has yet to make.")
+    failed = IntegerField(min_value=0, help_text="Comparisons on which it gave up. They are in no other count.")
 
 
 class CoverageSerializer(Serializer):

@@ -36,6 +36,9 @@ class ShadowTrend(Struct, frozen=True):
     unjudged: int = 0
     """Comparisons that are waiting for the judge, or on which it failed."""
 
+    failed: int = 0
+    """Those of them on which it gave up."""
+
 
 def comparisons(scope: Scope) -> QuerySet[ShadowComparison]:
     """The judged comparisons, newest first. Filter by `lean=Lean.SHADOW_IS_BETTER` for the clear disagreements."""
@@ -52,7 +55,8 @@ def shadow_trend(scope: Scope) -> ShadowTrend:
             by_day[day]["wins" if lean > 0 else "losses" if lean < 0 else "ties"] += n
     daily = {day * DAY: Contest(**by_day[day]) for day in sorted(by_day)}
     total = Contest(**sum(by_day.values(), Counter[str]()))
-    return ShadowTrend(scope.settings.shadow_prompt_version, total, daily, unjudged)
+    failed = unjudged and _all_comparisons(scope).filter(lean=None, pending=False).count()
+    return ShadowTrend(scope.settings.shadow_prompt_version, total, daily, unjudged, failed)
 
 
 def _all_comparisons(scope: Scope) -> QuerySet[ShadowComparison]:
