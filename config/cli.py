@@ -11,6 +11,7 @@ Usage: turnlight COMMAND [OPTIONS]
   demo        Serve with a month of made-up conversations
   import      Import exported traces or chat logs from files
   export      Write every conversation and its verdict as JSON Lines
+  check-judge Score the judge on labelled sessions or pairs
   createkey   Print a new API key
   worker      Run background workers alone
 

@@ -42,6 +42,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
 
 INSTALLED_APPS = [
     "apps.portal",
+    "apps.reviews",
     "apps.evaluation",
     "apps.imports",
     "apps.mappings",

@@ -1,0 +1,1 @@
+"""Scores the configured judge on a file of sessions or pairs whose answers are known."""
