@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from math import ceil
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -16,7 +15,7 @@ from apps.evaluation.figures.tally import BIN_LABELS, Figures
 from apps.portal.charts import Trend
 from apps.portal.dashboard.metrics import SUCCESS, Difference, Metric, Reading, difference
 from apps.portal.dashboard.selection import Selection
-from apps.portal.dashboard.trends import MOST_SPARK_DAYS, spark
+from apps.portal.dashboard.trends import MOST_SPARK_POINTS, spark
 from apps.portal.links import to_label
 from apps.portal.sessions.address import failure_label
 
@@ -81,7 +80,7 @@ class RuleRow:
 
 def rule_rows(rules: list[Rule]) -> list[RuleRow]:
     ends = [{"low": r.lift.low, "high": r.lift.high, "value": r.lift.value} if r.lift else {} for r in rules]
-    reach = ceil(10 * max((abs(end or 0) for each in ends for end in each.values()), default=0)) / 10 or 1
+    reach = max((abs(end or 0) for each in ends for end in each.values()), default=0) or 1
     return [
         RuleRow(
             rule,
@@ -143,7 +142,10 @@ def scorers(view: Selection) -> list[Scorer]:
     if not view.overview.scorers:
         return []
     sessions = view.sessions_of(start=view.overview.current.start)
-    recent, unknown = [bucket.figures.scores for bucket in view.overview.buckets[-MOST_SPARK_DAYS:]], Figures().success
+    recent, unknown = (
+        [bucket.figures.scores for bucket in view.overview.buckets[-MOST_SPARK_POINTS:]],
+        Figures().success,
+    )
     return [
         Scorer(
             name,

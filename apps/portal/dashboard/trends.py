@@ -12,7 +12,7 @@ from apps.portal.dashboard.answer import judged_alike
 from apps.portal.dashboard.metrics import Difference, Metric, Reading, difference
 from apps.portal.dashboard.selection import Selection, label_of
 
-MOST_SPARK_DAYS = 30
+MOST_SPARK_POINTS = 30
 FEWEST_SPARK_POINTS = 5
 
 
@@ -98,7 +98,7 @@ def tiles(view: Selection, metrics: Sequence[Metric]) -> list[TileView]:
         TileView(
             Reading(metric, overview.current.figures, sessions),
             difference(metric, overview.tiles[metric.name].change, testable=judged_alike(overview)),
-            spark([metric.of(bucket.figures) for bucket in overview.buckets[-MOST_SPARK_DAYS:]], metric),
+            spark([metric.of(bucket.figures) for bucket in overview.buckets[-MOST_SPARK_POINTS:]], metric),
             view.url(metric=metric.name),
         )
         for metric in metrics
