@@ -3,11 +3,12 @@ from hashlib import sha256
 from itertools import count
 
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.text import slugify
 
+from apps.core import bulk
 from apps.core.errors import Conflict, InvalidInput, NotFound
 from apps.projects.models import ApiKey, Member, Project
 
@@ -49,7 +50,9 @@ def ensure_project(name: str | None = None) -> Project:
 
 def lock_project(project_id: int) -> None:
     """Wait for other writers of this project's conversations. On SQLite the transaction itself is the lock."""
-    list(Project.objects.select_for_update(no_key=True).filter(pk=project_id).values_list("pk"))
+    if connection.features.has_select_for_update:
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT 1 FROM {Project._meta.db_table} WHERE id = %s FOR NO KEY UPDATE", [project_id])
 
 
 def create_key(project: Project, *, name: str) -> str:
@@ -64,7 +67,15 @@ def revoke_key(key: ApiKey) -> None:
 
 
 def find_key(key: str) -> ApiKey | None:
-    return ApiKey.objects.select_related("project").filter(key_hash=_hash(key), revoked_at=None).first()
+    # Every API request starts here, and building an ORM query would cost several times what running it does.
+    found = bulk.lookup(ApiKey, ("id", "project_id", "revoked_at"), by=("key_hash",), keys=[(_hash(key),)])
+    if not found or found[0][2]:
+        return None
+    columns = ("id", "name", "slug")
+    stored = ApiKey.from_db(connection.alias, ("id", "project_id"), found[0][:2])
+    for row in bulk.lookup(Project, columns, by=("id",), keys=[(stored.project_id,)]):
+        stored.project = Project.from_db(connection.alias, columns, row)
+    return stored
 
 
 def first_account_token() -> str | None:

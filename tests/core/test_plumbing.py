@@ -11,6 +11,7 @@ from apps.connections.models import Connection
 from apps.core import background, jsontext, leases
 from apps.core.http import is_public
 from apps.core.models import Fault
+from apps.projects.models import ApiKey
 from apps.projects.services import find_key
 from apps.streams.models import Stream, Upload
 
@@ -130,7 +131,7 @@ def test_createkey_prints_a_working_key_last_and_stores_only_its_hash(db, capsys
     key = capsys.readouterr().out.split()[-1]
     stored = find_key(key)
     assert stored.project.name == "New one"
-    assert key not in str(vars(stored))
+    assert key not in str(list(ApiKey.objects.values()))
 
 
 def test_the_migrations_match_the_models(db):

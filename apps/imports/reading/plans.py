@@ -10,7 +10,7 @@ from apps.imports.models import Cursor, Source
 
 Kind = Cursor.Kind
 
-_WIDEST = 400 * DAY
+_WIDEST = 100 * 365 * DAY
 _WIDEST_BUSY = DAY
 _NARROWEST = 1.0
 
