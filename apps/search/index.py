@@ -13,12 +13,7 @@ _LARGEST_VECTOR = 1_000_000  # PostgreSQL refuses a tsvector of more than 1 MiB.
 _SQLITE = """
     SELECT e.session_id, e.dated_at FROM search_index(%s) i CROSS JOIN search_entry e ON e.session_id = i.rowid LIMIT %s
 """
-# MATERIALIZED hides the limit from the planner, which would otherwise hope to meet matches early in a table scan.
-_POSTGRESQL = """
-    WITH found AS MATERIALIZED (
-        SELECT session_id, dated_at FROM search_entry WHERE shelf <> '' AND search_vector(shelf, terms) @@ %s::tsquery
-    ) SELECT * FROM found LIMIT %s
-"""
+_POSTGRESQL = "SELECT * FROM search_look_up(%s::tsquery, %s)"
 
 
 def shelf_of(project_id: int, day: int) -> str:

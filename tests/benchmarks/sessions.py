@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from itertools import accumulate
+from pathlib import Path
 
 import django
 
@@ -21,11 +22,11 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
 django.setup()
 
 from django.contrib.auth.models import User  # noqa: E402
-from django.core.management import call_command  # noqa: E402
 from django.db import connection  # noqa: E402
 from django.test import Client  # noqa: E402
 
 from apps.conversations.admission import admit  # noqa: E402
+from apps.core.commands import prepare_database  # noqa: E402
 from apps.core.times import DAY, to_iso  # noqa: E402
 from apps.evaluation.figures.rollups import refresh_rollups  # noqa: E402
 from apps.evaluation.outcomes.reported import report_outcomes  # noqa: E402
@@ -68,18 +69,26 @@ def fill(project, size, days):
         connection.cursor().execute("VACUUM ANALYZE")
 
 
+def cpu_seconds():
+    """Of this process and, on Linux, of a PostgreSQL server on the same machine."""
+    backend = connection.vendor == "postgresql" and Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
+    return time.process_time() + (int(backend.read_text().split()[0]) / 1e9 if backend and backend.exists() else 0)
+
+
 def report(client, name, urls):
-    times = []
-    for url in [urls[0], *urls]:
-        started = time.perf_counter()
+    client.get(urls[0])
+    wall, cpu = [], []
+    for url in urls:
+        started, spent = time.perf_counter(), cpu_seconds()
         assert client.get(url).status_code == 200, url
-        times.append((time.perf_counter() - started) * 1_000)
-    p95 = statistics.quantiles(times[1:], n=20, method="inclusive")[-1]
-    print(f"{name:42} median {statistics.median(times[1:]):6.0f} ms   p95 {p95:6.0f} ms", flush=True)
+        wall.append((time.perf_counter() - started) * 1_000)
+        cpu.append((cpu_seconds() - spent) * 1_000)
+    wall_p95, cpu_p95 = (statistics.quantiles(times, n=20, method="inclusive")[-1] for times in (wall, cpu))
+    print(f"{name:38} median {statistics.median(wall):4.0f} ms  p95 {wall_p95:4.0f} ms  CPU p95 {cpu_p95:4.0f} ms")
 
 
 def main(size=100_000, days=90):
-    call_command("migrate", verbosity=0)
+    prepare_database()
     project = ensure_project("Benchmark")
     if not project.sessions.exists():
         fill(project, size, days)

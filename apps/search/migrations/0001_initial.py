@@ -22,9 +22,14 @@ SQLITE = [
         {LOG} VALUES (old.project_id, old.id); END""",
 ]
 POSTGRESQL = [
-    f"""CREATE FUNCTION search_vector(shelf text, terms text) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE COST 10000 AS
+    f"""CREATE FUNCTION search_vector(shelf text, terms text) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE AS
         $$ BEGIN RETURN array_to_tsvector(string_to_array(ltrim({FILED.format("")}), ' ')); END $$""",
     "CREATE INDEX search_index ON search_entry USING gin (search_vector(shelf, terms)) WHERE shelf <> ''",
+    # The planner expects a prefix to match a share of all rows, and would scan the table or spend 40 ms compiling.
+    """CREATE FUNCTION search_look_up(query tsquery, most integer) RETURNS TABLE (session_id bigint, dated_at float8)
+        LANGUAGE sql STABLE SET jit = off SET enable_seqscan = off AS
+        $$ SELECT session_id, dated_at FROM search_entry
+        WHERE shelf <> '' AND search_vector(shelf, terms) @@ query LIMIT most $$""",
     f"""CREATE FUNCTION search_log_rows() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN {LOG} SELECT project_id, id FROM touched; RETURN NULL; END $$""",
     f"""CREATE FUNCTION search_log_row() RETURNS trigger LANGUAGE plpgsql AS
