@@ -29,6 +29,13 @@ TURNLIGHT_POLL_SECONDS = env.float("TURNLIGHT_POLL_SECONDS", 30)
 TURNLIGHT_ALLOWED_PRIVATE_HOSTS = [
     host.strip().lower() for host in env.list("TURNLIGHT_ALLOWED_PRIVATE_HOSTS", default=[])
 ]
+TURNLIGHT_PUBLIC_URL = env.str("TURNLIGHT_PUBLIC_URL", "").rstrip("/")
+
+TURNLIGHT_SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+if TURNLIGHT_SENDS_MAIL:
+    vars().update(env.email_url("EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("TURNLIGHT_MAIL_FROM", "") or "Turnlight <turnlight@localhost>"
+EMAIL_TIMEOUT = 10
 
 DEBUG = False
 ALLOWED_HOSTS = [*env.list("TURNLIGHT_ALLOWED_HOSTS", default=[]), "localhost", "127.0.0.1", "[::1]"]
@@ -42,6 +49,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
 
 INSTALLED_APPS = [
     "apps.portal",
+    "apps.operations",
     "apps.reviews",
     "apps.evaluation",
     "apps.imports",

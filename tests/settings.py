@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-for name in [name for name in os.environ if name.startswith("TURNLIGHT_")]:
+for name in [name for name in os.environ if name.startswith(("TURNLIGHT_", "EMAIL_URL"))]:
     del os.environ[name]
 os.environ["TURNLIGHT_HOME"] = tempfile.mkdtemp(prefix="turnlight-tests-")
 atexit.register(shutil.rmtree, os.environ["TURNLIGHT_HOME"], ignore_errors=True)

@@ -8,6 +8,7 @@ SECTIONS = (
     ("dashboard", "Dashboard", "dashboard"),
     ("sessions", "Sessions", "sessions"),
     ("learnings", "Learnings", "learnings"),
+    ("alerts", "Alerts", "bell"),
     ("sources", "Sources", "sources"),
     ("judge-settings", "Judge", "judge"),
     ("api-keys", "API keys", "key"),

@@ -14,4 +14,5 @@ urlpatterns = [
     path("", include("apps.portal.sessions.urls")),
     path("", include("apps.portal.editor.urls")),
     path("", include("apps.portal.judge.urls")),
+    path("", include("apps.portal.alerts.urls")),
 ]

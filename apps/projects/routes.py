@@ -31,7 +31,12 @@ class Error(serializers.Serializer):
 
 
 def endpoint(
-    *, answer: Schema, body: Schema | None = None, query: Schema | None = None, status: int = 200
+    *,
+    answer: Schema,
+    body: Schema | None = None,
+    query: Schema | None = None,
+    status: int = 200,
+    tag: str = "Data sources",
 ) -> Callable[[Callable[..., Any]], Handler]:
     """The function gets the project, the URL's `id` and other arguments, and the body's fields as keywords.
 
@@ -42,7 +47,7 @@ def endpoint(
         @extend_schema(
             operation_id=function.__name__,
             description=function.__doc__,
-            tags=["Data sources"],
+            tags=[tag],
             request=body,
             parameters=[query] if query else None,
             responses={status: answer, "4XX": Error, "502": Error},
@@ -62,6 +67,10 @@ def endpoint(
     return decorate
 
 
-def data_source_route(route: str, **members: Any) -> URLPattern:
+def api_route(route: str, **members: Any) -> URLPattern:
     """`members` are handlers by HTTP method, and any other attributes of the view."""
-    return path(f"api/data-sources{route}", type("Route", (APIView,), members).as_view())  # type: ignore[attr-defined]
+    return path(f"api/{route}", type("Route", (APIView,), members).as_view())  # type: ignore[attr-defined]
+
+
+def data_source_route(route: str, **members: Any) -> URLPattern:
+    return api_route(f"data-sources{route}", **members)

@@ -22,6 +22,7 @@ from apps.evaluation.pauses import pause
 from apps.imports.mapping.replays import start_replay
 from apps.imports.models import Source as Lifecycle
 from apps.llm.models import KnownModel
+from apps.operations.notices.channels import create_channel
 from apps.projects.models import Member
 from apps.projects.services import create_project
 from tests.evaluation.data import CHANNEL, MONDAY, rule, store, turn
@@ -52,6 +53,8 @@ def fill_every_table(project, api, model):
     store(project, turn("new"))
     pause(project.pk, 60)
     KnownModel.objects.create(project=project, fingerprint="f" * 64, capabilities={})
+    project.incidents.create(kind="spent_budget", title=MARKUP, opened_at=MONDAY)
+    create_channel(project, type="webhook", address=f"{model.url}/hook", kinds=[]).deliveries.create(notice={})
     Worker.objects.create(name="host:1", started_at=MONDAY, seen_at=MONDAY)
     Fault.objects.create(work="import", error="KeyError", last_at=MONDAY)
 

@@ -105,5 +105,5 @@ def _one_session(
         "corrections_squared": corrections**2,
         f"bin:{min(corrections, LAST_BIN)}": 1,
         f"origin:{origin}": 1,
-        **({f"judge:{judge}": 1} if judge else {}),
+        **({f"judge:{judge}": 1, f"judge_successes:{judge}": int(not failure)} if judge else {}),
     }

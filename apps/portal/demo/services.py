@@ -10,7 +10,8 @@ from apps.core.jsontext import encode
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.figures.rollups import refresh_rollups
 from apps.imports.files import import_files
-from apps.portal.demo.conversations import HOLDOUT, Writer
+from apps.operations.watching import replay_silently
+from apps.portal.demo.conversations import DAYS, HOLDOUT, Writer
 from apps.portal.demo.marking import is_made_up
 from apps.portal.demo.rows import MAPPING, rows_of, without_session
 from apps.portal.demo.script import load_script
@@ -54,3 +55,4 @@ def _fill(project: Project, per_day: int) -> None:
         import_files(project, [path], name="Made-up support chats", definition=MAPPING)
     script_verdicts(project, conversations, script, random)
     refresh_rollups(project.pk)
+    replay_silently(project, days=DAYS)

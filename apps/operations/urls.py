@@ -1,0 +1,9 @@
+from apps.operations import api
+from apps.projects.routes import api_route
+
+urlpatterns = [
+    api_route("alerts/incidents", get=api.list_incidents),
+    api_route("alerts/channels", get=api.list_channels, post=api.create_channel),
+    api_route("alerts/channels/<id:id>", put=api.change_channel, delete=api.delete_channel),
+    api_route("alerts/channels/<id:id>/test", post=api.test_channel),
+]
