@@ -3,16 +3,15 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from apps.evaluation.figures.statistics import Estimate, rate
+from apps.reviews.sampling import DRAWS, middle
 
-DRAWS = 2_000
-
-Table = Mapping[tuple[Hashable, Hashable], float]
-"""Counts by the known answer and the judge's."""
+Table = Mapping[Any, float]
+"""Counts by a pair of the known answer and the judge's."""
 
 
 class Pairing(NamedTuple):
@@ -46,9 +45,9 @@ def kappa(table: Table) -> Kappa | None:
     judged = sorted({*known, *(answer for _, answer in table)}, key=str)
     shapes = {(row, column): table.get((row, column), 0) + 0.5 for row in known for column in judged}
     gamma = random.Random(0).gammavariate
-    draws = sorted(_kappa({cell: gamma(shape, 1) for cell, shape in shapes.items()}) for _ in range(DRAWS))
-    value, tail = _kappa(table), DRAWS // 40
-    return Kappa(value, min(value, draws[tail]), max(value, draws[-tail - 1]))
+    draws = (_kappa({cell: gamma(shape, 1) for cell, shape in shapes.items()}) for _ in range(DRAWS))
+    value = _kappa(table)
+    return Kappa(value, *middle(draws, value))
 
 
 def _kappa(table: Table) -> float:
