@@ -51,6 +51,7 @@ INSTALLED_APPS = [
     "apps.portal",
     "apps.operations",
     "apps.reviews",
+    "apps.insights",
     "apps.evaluation",
     "apps.imports",
     "apps.mappings",

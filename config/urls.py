@@ -9,6 +9,7 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("", include("apps.portal.urls")),
     path("", include("apps.operations.urls")),
+    path("", include("apps.insights.urls")),
     path("", include("apps.evaluation.urls")),
     path("", include("apps.imports.urls")),
     path("", include("apps.mappings.urls")),

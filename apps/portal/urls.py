@@ -8,6 +8,7 @@ urlpatterns = [
     path("admin/health", health, name="admin-health"),
     path("theme", views.choose_theme, name="theme"),
     path("", include("apps.portal.dashboard.urls")),
+    path("", include("apps.portal.insights.urls")),
     path("", include("apps.portal.learnings.urls")),
     path("", include("apps.portal.regenerate.urls")),
     path("", include("apps.portal.sources.urls")),

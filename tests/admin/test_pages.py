@@ -18,9 +18,12 @@ from apps.core.times import DAY
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.figures.rollups import refresh_rollups
 from apps.evaluation.judging.jobs import start_job
+from apps.evaluation.models import Verdict
 from apps.evaluation.pauses import pause
 from apps.imports.mapping.replays import start_replay
 from apps.imports.models import Source as Lifecycle
+from apps.insights.themes.backlog import Failure, store_themes
+from apps.insights.themes.question import Named
 from apps.llm.models import KnownModel
 from apps.operations.notices.channels import create_channel
 from apps.projects.models import Member
@@ -47,6 +50,7 @@ def fill_every_table(project, api, model):
     retract(project.pk, ["gone"], channel=CHANNEL)
     run_due_work()
     refresh_rollups(project.pk)
+    store_themes(project.pk, {Failure(Verdict.objects.first().pk, MONDAY // DAY, ""): Named(MARKUP, MARKUP)})
     start_job(project.pk, from_ts=MONDAY, to_ts=MONDAY + DAY)
     active = Lifecycle.objects.get(state="active")
     start_replay(active, revision=active.revision, kind="retry")

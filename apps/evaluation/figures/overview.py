@@ -116,6 +116,10 @@ class Overview:
         """The figures of any other stretch of time, for the same sources and version."""
         return Period(start, end, self._sum(self._days(start, end)))
 
+    def rows(self, period: Scope) -> list[tuple[int, Cell, Tally]]:
+        """The counts behind `period`, by day and cell. Only its start and end may differ from this scope's."""
+        return list(self._cells(self._days(period.start or 0, period.end or 0)))
+
     @cached_property
     def tiles(self) -> dict[str, Tile]:
         """By the names in `TILES`. The histograms are `current.figures.histogram` and the baseline's."""

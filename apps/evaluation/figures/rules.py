@@ -16,6 +16,10 @@ from apps.evaluation.figures.tally import Figures
 MIN_SESSIONS = 20
 """A rule has a lift once it can be compared on this many sessions with it, and as many without."""
 
+RARE_SESSIONS = 200
+RARE_SHARE = 0.002
+"""A rule below both has a lift only if that is clear. Otherwise the luck of rare rules fills both ends of the list."""
+
 
 class Rule(Struct, frozen=True):
     pk: int
@@ -53,20 +57,28 @@ class NetRule(NamedTuple):
     failures: int
 
 
+def lifts(terms: dict[int, Terms], n: int) -> dict[int, Change]:
+    """Of the rules that have enough of the `n` sessions."""
+    sizes = {pk: min(own.compared_with, own.compared_without) for pk, own in terms.items()}
+    p_values = {pk: own.p_value for pk, own in terms.items() if sizes[pk] >= MIN_SESSIONS}
+    threshold, found = discovery_threshold(list(p_values.values())), {}
+    for pk, p_value in p_values.items():
+        value, low, high = terms[pk].lift
+        is_clear = p_value <= threshold and not low <= 0 <= high
+        if is_clear or sizes[pk] >= min(RARE_SESSIONS, RARE_SHARE * n):
+            found[pk] = Change(value, low, high, is_clear)
+    return found
+
+
 def describe_rules(rows: TermsByRule, everything: Figures) -> list[Rule]:
     """Best lift first, then those without a lift, most used first."""
     terms = {pk: Terms._make(row) for pk, row in rows.items()}
-    p_values = {pk: t.p_value for pk, t in terms.items() if min(t.compared_with, t.compared_without) >= MIN_SESSIONS}
-    threshold = discovery_threshold(list(p_values.values()))
     n, successes = everything.n, everything.count("successes")
-    rules = []
+    found, rules = lifts(terms, n), []
     for pk, names in _names(terms).items():
-        own, lift = terms[pk], None
-        if pk in p_values:
-            value, low, high = own.lift
-            lift = Change(value, low, high, p_values[pk] <= threshold and not low <= 0 <= high)
+        own = terms[pk]
         rates = rate(own.successes, own.n), rate(successes - own.successes, n - own.n)
-        rules.append(Rule(pk, *names, int(own.cited), int(own.retrieved), *rates, lift))
+        rules.append(Rule(pk, *names, int(own.cited), int(own.retrieved), *rates, found.get(pk)))
     return sorted(rules, key=lambda rule: (-rule.lift.value if rule.lift else 2, -rule.success_with.n, rule.pk))
 
 

@@ -63,6 +63,7 @@ class Scope:
         escalated: bool | None = None,
         corrections: int | None = None,
         judge: int | None = None,
+        theme: int | None = None,
         learning: int | None = None,
         state: str | None = None,
         holdout: bool | None = None,
@@ -81,6 +82,7 @@ class Scope:
             "is_escalated": escalated,
             "corrections__gte" if corrections == LAST_BIN else "corrections": corrections,
             "judge": judge,
+            "grouping__theme": theme,  # The insights app adds this relation.
         }
         of_outcome = {f"outcome__{name}": value for name, value in of_outcome.items() if value is not None}
         found = Session.objects.filter(self.period("dated_at"), self.labels(), project=self.project)

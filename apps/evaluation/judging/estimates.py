@@ -50,7 +50,12 @@ def estimate_history(project_id: int, *, start: float | None = None) -> CostEsti
 def estimate_job(project_id: int, *, from_ts: int, to_ts: int) -> CostEstimate:
     """For `start_job`. Its `sessions` is the number after sampling."""
     ids = draw_sample(project_id, from_ts=from_ts, to_ts=to_ts).session_ids
-    return _estimate(_bench(project_id), list(Session.objects.filter(pk__in=ids[:SAMPLE_SIZE])), len(ids))
+    return estimate_like(project_id, list(Session.objects.filter(pk__in=ids[:SAMPLE_SIZE])), len(ids))
+
+
+def estimate_like(project_id: int, sample: Sequence[Session], count: int) -> CostEstimate:
+    """For `count` sessions like these."""
+    return _estimate(_bench(project_id), sample, count)
 
 
 def _bench(project_id: int) -> Bench:

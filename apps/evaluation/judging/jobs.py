@@ -58,8 +58,8 @@ def draw_sample(project_id: int, *, from_ts: int, to_ts: int) -> Sample:
     return Sample(sum(map(len, strata.values())), drawn)
 
 
-def start_job(project_id: int, *, from_ts: int, to_ts: int) -> RegenerateJob:
-    sample = draw_sample(project_id, from_ts=from_ts, to_ts=to_ts)
+def start_job(project_id: int, *, from_ts: int, to_ts: int, sample: Sample | None = None) -> RegenerateJob:
+    sample = sample or draw_sample(project_id, from_ts=from_ts, to_ts=to_ts)
     with transaction.atomic():
         lock_project(project_id)
         if running := running_job(project_id):

@@ -25,7 +25,7 @@ LARGEST_ID = 2**63 - 1
 Filters = dict[str, Any]
 """Validated parameters. One that was absent or empty is left out."""
 
-OF_VERDICT = ("verdict", "failure_type", "escalated", "corrections", "judge")
+OF_VERDICT = ("verdict", "failure_type", "escalated", "corrections", "judge", "theme")
 _OF_FIGURES = (*OF_VERDICT, "learning", "state", "holdout")
 _HASHED = {"session_id": "session_hash", "user_id": "user_hash"}
 
@@ -75,6 +75,7 @@ class SessionFilters(serializers.Serializer):
     )
     learning = _id("The `id` of a learning in a session's messages.")
     judge = _id("The `judge_id` of a verdict.")
+    theme = _id("A `theme` of `GET /api/insights/themes`.")
     state = serializers.ChoiceField(State.choices, required=False)
     holdout = serializers.BooleanField(required=False, help_text="A filter on the verdict implies false.")
     score = _text("Has a provider's score of this name.")

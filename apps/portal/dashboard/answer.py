@@ -1,21 +1,14 @@
 """Is the agent getting better? One sentence, which claims no more than the figures show."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.tally import Figures
+from apps.insights.moved.comparison import compare
+from apps.insights.moved.split import NEGLIGIBLE, Certainty, Obstacle, certainty
 from apps.portal.dashboard.selection import label_of
 from apps.portal.formats import percent
-
-STEADY_WITHIN = 0.03
-"""With the whole interval of the change inside this, no news is an answer and not a lack of data."""
-
-
-class Answer(NamedTuple):
-    headline: str
-    detail: str
-    tone: str = ""
-    icon: str = "clock"
+from apps.portal.insights.wording import Answer, conclusion, movement
 
 
 def answer(overview: Overview) -> Answer:
@@ -27,20 +20,24 @@ def answer(overview: Overview) -> Answer:
         period = label_of(overview.current.start, overview.current.end)
         detail = f"Success was {percent(now.value)} in {period}; the week before has no verdicts."
         return Answer("Too early to tell", detail)
-    moved = f"Success went from {percent(before.value)} to {percent(now.value)}"
-    if change.value == 0:
-        moved = f"Success stayed at {percent(now.value)}"
-    if change.is_clear and not judged_alike(overview):
-        detail = f"{moved}, but the two periods were not judged in the same way."
-        return Answer("Too early to tell", detail, "held", "alert")
-    if change.is_clear and change.value > 0:
-        return Answer("The agent is getting better", f"{moved}, which is more than noise.", "good", "up")
-    if change.is_clear:
-        return Answer("The agent is getting worse", f"{moved}, which is more than noise.", "bad", "down")
-    if change.low is not None and change.high is not None and max(-change.low, change.high) <= STEADY_WITHIN:
-        detail = f"{moved}; any real change is within {STEADY_WITHIN * 100:g} points."
+    weeks = (replace(overview.scope, start=week.start, end=week.end) for week in (overview.baseline, overview.current))
+    split, moved = compare(*weeks, read=overview.rows).split, movement(before.value, now.value)
+    if split.agent is None:
+        unlike = "were not judged in the same way"
+        if split.obstacle == Obstacle.NO_SHARED_SOURCES:
+            unlike = "have too few sources in common"
+        return Answer("Too early to tell", f"{moved}, but the two periods {unlike}.", "held", "alert")
+    found = conclusion(split)
+    if split.agent.is_clear:
+        headline = f"The agent is getting {'better' if split.agent.value > 0 else 'worse'}"
+        is_plain = change.is_clear and change.value * split.agent.value > 0
+        return found._replace(
+            headline=headline, detail=f"{moved}, which is more than noise." if is_plain else found.detail
+        )
+    if not change.is_clear and certainty(split.agent) != Certainty.TOO_EARLY:
+        detail = f"{moved}; any real change in the agent is within {NEGLIGIBLE * 100:g} points."
         return Answer("The agent is holding steady", detail, icon="minus")
-    return Answer("Too early to tell", f"{moved}. There are too few verdicts to tell a change from noise.")
+    return found
 
 
 def judged_alike(overview: Overview) -> bool:

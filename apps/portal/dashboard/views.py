@@ -15,6 +15,8 @@ from apps.portal.dashboard.selection import Selection
 from apps.portal.dashboard.sets import compare_sets
 from apps.portal.dashboard.shadows import RESULTS, TOP_DISAGREEMENTS, compared, shadow_panel
 from apps.portal.fragments import render_page
+from apps.portal.insights.moved import weeks_query
+from apps.portal.insights.themes import top_themes
 from apps.projects.access import project_page
 from apps.projects.models import Project
 
@@ -56,6 +58,8 @@ def _figures(view: Selection) -> dict[str, Any]:
         "rows": rows,
         "trend": trends.trend_of([row.point for row in rows], view.metric),
         "failures": breakdowns.failure_types(view),
+        "themes": top_themes(view),
+        "what_moved": weeks_query(view),
         "histogram": breakdowns.histogram(view),
         "rules": breakdowns.rule_rows(breakdowns.telling_rules(overview.rules)),
         "versions": breakdowns.versions(view),

@@ -15,6 +15,7 @@ from apps.portal.demo.conversations import DAYS, HOLDOUT, Writer
 from apps.portal.demo.marking import is_made_up
 from apps.portal.demo.rows import MAPPING, rows_of, without_session
 from apps.portal.demo.script import load_script
+from apps.portal.demo.themes import script_themes
 from apps.portal.demo.verdicts import script_verdicts
 from apps.projects.models import Project
 from apps.projects.services import ensure_project
@@ -54,5 +55,6 @@ def _fill(project: Project, per_day: int) -> None:
         path.write_bytes(b"\n".join(map(encode, rows)))
         import_files(project, [path], name="Made-up support chats", definition=MAPPING)
     script_verdicts(project, conversations, script, random)
+    script_themes(project, script)
     refresh_rollups(project.pk)
     replay_silently(project, days=DAYS)

@@ -92,6 +92,8 @@ def _describe(project: Project, name: str, value: Any) -> tuple[str, str]:
             return "State", str(State(value).label)
         case "learning":
             return "Learning", str(Learning.objects.filter(project=project, pk=value).first() or "Unknown")
+        case "theme":
+            return "Theme", str(project.themes.filter(pk=value).first() or "Unknown")
         case "judge":
             return "Judged by", str(JudgeVersion.objects.filter(project=project, pk=value).first() or "Unknown")
     return formats.words(name.removesuffix("_id")), value

@@ -1,0 +1,1 @@
+"""What moved the success rate: traffic, the agent or the judge. `comparison.compare` is the way in."""

@@ -1,0 +1,138 @@
+"""The part of a change that comes from who gave the verdicts."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from apps.evaluation.figures.lift import Terms, stratum_terms, sum_terms
+from apps.evaluation.figures.statistics import Z
+from apps.evaluation.figures.tally import Figures
+from apps.insights.moved.sides import NO_JUDGE, Count, Noisy, Side, by_judge
+
+MIN_PAIRS = 30
+MIN_OVERLAP = 50
+CHANCE_SHIFT = 3
+"""In standard errors: a judge's share of the verdicts wanders this far without anything having changed."""
+
+
+class Pair(NamedTuple):
+    """The same messages, as an earlier judge version saw them and as the one that counts does."""
+
+    source: str
+    earlier: int
+    later: int
+    was_success: bool
+    is_success: bool
+
+
+Pairs = Callable[[], Iterable[Pair]]
+
+
+class JudgePart(NamedTuple):
+    effect: Noisy = Noisy()
+    unmeasured: float = 0
+    """The share of the verdicts that passed between judges whom nothing compares. It bounds their effect."""
+
+    paired: int = 0
+    overlapping: int = 0
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.unmeasured or self.paired or self.overlapping)
+
+
+def judge_part(before: Side, after: Side, weights: Mapping[str, float], pairs: Pairs) -> JudgePart:
+    """Puts all judges on the scale of one: whichever leaves the least unknown."""
+    judges = _Judges(before, after, weights, pairs)
+    parts = map(judges.against, sorted(judges.shifts))
+    return min(parts, key=lambda part: (round(part.unmeasured, 9), part.effect.variance), default=JudgePart())
+
+
+class _Judges:
+    def __init__(self, before: Side, after: Side, weights: Mapping[str, float], pairs: Pairs) -> None:
+        self.sides, self._pairs = (before, after), pairs
+        self.shifts: defaultdict[int, dict[str, float]] = defaultdict(dict)
+        """How much of the verdicts each judge gained in each source, at the fixed mix."""
+        for source, weight in weights.items():
+            for judge in before.judges[source].keys() | after.judges[source].keys():
+                gained = after.judged_share(source, judge) - before.judged_share(source, judge)
+                self.shifts[judge][source] = weight * gained
+
+    def against(self, reference: int) -> JudgePart:
+        terms: list[tuple[float, Noisy]] = []
+        unmeasured, paired, overlapping = 0.0, 0, 0
+        for judge, shifts in self.shifts.items():
+            if judge == reference or self._is_chance(judge, shift := sum(shifts.values())):
+                continue
+            if NO_JUDGE in (judge, reference):
+                # Teams choose which outcomes they report, so those sessions say nothing of the others.
+                unmeasured += abs(shift)
+            elif (found := sum(table.total() for table in self._tables[judge, reference].values())) >= MIN_PAIRS:
+                terms += self._from_pairs(judge, reference)
+                paired += found
+            elif (overlap := self._overlap(judge, reference)) is not None:
+                value, low, high = overlap.lift
+                terms.append((shift, Noisy(value, ((high - low) / (2 * Z)) ** 2)))
+                overlapping += int(overlap.compared_with + overlap.compared_without)
+            else:
+                unmeasured += abs(shift)
+        value = sum(shift * leniency.value for shift, leniency in terms)
+        variance = sum(shift**2 * leniency.variance for shift, leniency in terms)
+        return JudgePart(Noisy(value, variance), unmeasured, paired, overlapping)
+
+    def _is_chance(self, judge: int, shift: float) -> bool:
+        counts = [by_judge(side.figures).get(judge, Count()).n for side in self.sides]
+        share = sum(counts) / sum(side.n for side in self.sides)
+        error = math.sqrt(share * (1 - share) * sum(1 / side.n for side in self.sides))
+        return abs(shift) <= (CHANCE_SHIFT * error if all(counts) else 0) + 1e-12
+
+    @cached_property
+    def _tables(self) -> defaultdict[tuple[int, int], defaultdict[str, Counter[tuple[bool, bool]]]]:
+        tables: defaultdict[tuple[int, int], defaultdict[str, Counter[tuple[bool, bool]]]]
+        tables = defaultdict(lambda: defaultdict(Counter))
+        for pair in self._pairs():
+            tables[pair.earlier, pair.later][pair.source][pair.was_success, pair.is_success] += 1
+        return tables
+
+    def _from_pairs(self, judge: int, reference: int) -> list[tuple[float, Noisy]]:
+        """A rubric may treat sources differently, so one with enough pairs goes by its own."""
+        tables, shifts = self._tables[judge, reference], self.shifts[judge]
+        own = {source for source in shifts if tables[source].total() >= MIN_PAIRS}
+        groups = [([source], tables[source]) for source in sorted(own)]
+        groups.append((sorted(shifts.keys() - own), sum(tables.values(), Counter())))
+        terms = []
+        for sources, table in groups:
+            counts = [side.judges[source].get(judge, Count()) for side in self.sides for source in sources]
+            if n := sum(count.n for count in counts):
+                passed = sum(count.successes for count in counts) / n
+                terms.append((sum(shifts[source] for source in sources), _leniency(table, passed)))
+        return terms
+
+    def _overlap(self, judge: int, reference: int) -> Terms | None:
+        """The two judges on different sessions of one day, source and agent version."""
+        strata = []
+        for side in self.sides:
+            for _, _, tally in side.rows:
+                if tally.get(f"judge:{judge}") and tally.get(f"judge:{reference}"):
+                    counts = by_judge(Figures([tally]))
+                    one, other = counts[judge], counts[reference]
+                    both = {"n": one.n + other.n, "successes": one.successes + other.successes}
+                    strata.append(stratum_terms({judge: (*one, 0, 0)}, **both))
+        terms = Terms._make(sum_terms(strata)[judge]) if strata else None
+        return terms if terms and min(terms.compared_with, terms.compared_without) >= MIN_OVERLAP else None
+
+
+def _leniency(table: Counter[tuple[bool, bool]], passed: float) -> Noisy:
+    """How much higher the earlier judge scores. `passed` is its success rate on the sessions that it still counts for.
+
+    Successes and failures are weighed apart, so that judging mostly failures again does not tilt the result.
+    """
+    value = variance = 0.0
+    for verdict, weight in ((True, passed), (False, passed - 1)):
+        overturned, n = table[verdict, not verdict], table[verdict, True] + table[verdict, False]
+        smooth = (overturned + 1) / (n + 2)
+        value += weight * overturned / max(n, 1)
+        variance += weight**2 * smooth * (1 - smooth) / max(n, 1)
+    return Noisy(value, variance)

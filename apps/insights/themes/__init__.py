@@ -1,0 +1,1 @@
+"""Failure reasons, grouped into a few named themes."""
