@@ -10,6 +10,7 @@ urlpatterns = [
     path("", include("apps.portal.urls")),
     path("", include("apps.operations.urls")),
     path("", include("apps.insights.urls")),
+    path("", include("apps.reviews.urls")),
     path("", include("apps.evaluation.urls")),
     path("", include("apps.imports.urls")),
     path("", include("apps.mappings.urls")),

@@ -7,6 +7,7 @@ from apps.projects.models import Project
 SECTIONS = (
     ("dashboard", "Dashboard", "dashboard"),
     ("sessions", "Sessions", "sessions"),
+    ("review", "Review", "review"),
     ("learnings", "Learnings", "learnings"),
     ("alerts", "Alerts", "bell"),
     ("sources", "Sources", "sources"),

@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("apps.portal.insights.urls")),
     path("", include("apps.portal.learnings.urls")),
     path("", include("apps.portal.regenerate.urls")),
+    path("", include("apps.portal.review.urls")),
     path("", include("apps.portal.sources.urls")),
     path("", include("apps.portal.sessions.urls")),
     path("", include("apps.portal.editor.urls")),

@@ -28,6 +28,7 @@ from apps.llm.models import KnownModel
 from apps.operations.notices.channels import create_channel
 from apps.projects.models import Member
 from apps.projects.services import create_project
+from apps.reviews.queue import label_by_hand
 from tests.evaluation.data import CHANNEL, MONDAY, rule, store, turn
 from tests.llm.conftest import use
 from tests.sources import Source, row
@@ -59,6 +60,7 @@ def fill_every_table(project, api, model):
     KnownModel.objects.create(project=project, fingerprint="f" * 64, capabilities={})
     project.incidents.create(kind="spent_budget", title=MARKUP, opened_at=MONDAY)
     create_channel(project, type="webhook", address=f"{model.url}/hook", kinds=[]).deliveries.create(notice={})
+    label_by_hand(project.sessions.first(), reviewer=MARKUP, answer="success")
     Worker.objects.create(name="host:1", started_at=MONDAY, seen_at=MONDAY)
     Fault.objects.create(work="import", error="KeyError", last_at=MONDAY)
 

@@ -60,6 +60,11 @@ class Overview:
         vars(other.scope)["settings"] = self.scope.settings
         return other
 
+    @property
+    def days(self) -> Days:
+        """The window's counts, before any filter."""
+        return self._window
+
     @cached_property
     def figures(self) -> Figures:
         """Of the whole window: the hero's rate, the failure types, and how many outcomes have each origin."""

@@ -17,6 +17,7 @@ from apps.portal.dashboard.shadows import RESULTS, TOP_DISAGREEMENTS, compared, 
 from apps.portal.fragments import render_page
 from apps.portal.insights.moved import weeks_query
 from apps.portal.insights.themes import top_themes
+from apps.portal.review.wording import Correction
 from apps.projects.access import project_page
 from apps.projects.models import Project
 
@@ -34,6 +35,7 @@ def dashboard(request: HttpRequest, project: Project) -> HttpResponse:
         "recent": breakdowns.newest(view.scope.find(verdict="any" if overview.figures.n else None)),
         "job": running_job(project.pk),
         "judges": ledger.judge_change(view),
+        "correction": Correction.of(view),
         "shadow": shadow_panel(view),
         "scorers": breakdowns.scorers(view),
         "standstill": ledger.standstill(project) if states[State.WAITING] or states[State.OVER_BUDGET] else "",

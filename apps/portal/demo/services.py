@@ -7,11 +7,14 @@ from tempfile import TemporaryDirectory
 from django.db import transaction
 
 from apps.core.jsontext import encode
+from apps.core.times import DAY, day_of
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.figures.rollups import refresh_rollups
+from apps.evaluation.figures.scope import Scope
 from apps.imports.files import import_files
 from apps.operations.watching import replay_silently
 from apps.portal.demo.conversations import DAYS, HOLDOUT, Writer
+from apps.portal.demo.labels import script_labels
 from apps.portal.demo.marking import is_made_up
 from apps.portal.demo.rows import MAPPING, rows_of, without_session
 from apps.portal.demo.script import load_script
@@ -23,6 +26,7 @@ from apps.projects.services import ensure_project
 SEED = 7
 SESSIONS_PER_DAY = 130
 HELD_RECORDS = 6
+LABELS = 60
 
 
 @transaction.atomic
@@ -57,4 +61,6 @@ def _fill(project: Project, per_day: int) -> None:
     script_verdicts(project, conversations, script, random)
     script_themes(project, script)
     refresh_rollups(project.pk)
+    tomorrow = (day_of(time.time()) + 1) * DAY
+    script_labels(Scope(project, tomorrow - DAYS * DAY, tomorrow), min(LABELS, per_day), random)
     replay_silently(project, days=DAYS)
