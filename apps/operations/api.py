@@ -64,7 +64,7 @@ class ChannelKinds(StrictSerializer):
 class ChannelAnswer(serializers.Serializer):
     id = serializers.IntegerField()
     type = serializers.ChoiceField(Channel.Type.choices)
-    address = serializers.CharField(source="label", help_text="Of a webhook, only the host.")
+    address = serializers.CharField(source="label", help_text="Of a webhook, the host and at most 4 more characters.")
     kinds = _kinds()
     last_delivery = DeliveryAnswer(allow_null=True)
 

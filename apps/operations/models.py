@@ -105,8 +105,11 @@ class Channel(models.Model):
 
     @property
     def label(self) -> str:
-        """Whoever knows a webhook's path can post to it, so only its host is ever shown."""
-        return self.address if self.type == self.Type.EMAIL else f"{urlsplit(self.address).netloc}/…"
+        """Whoever knows a webhook's path can post to it, so only enough is shown to tell two of them apart."""
+        if self.type == self.Type.EMAIL:
+            return self.address
+        url = urlsplit(self.address)
+        return f"{url.netloc}/…{self.address[-4:] if len(url.path + url.query) >= 32 else ''}"
 
     @property
     def last_delivery(self) -> "Delivery | None":

@@ -32,15 +32,15 @@ def repeating(rate, seeds, lasts):
     print(f"{rate:.0%}, lasting {lasts} days: drops by their alerts {dict(sorted(counts.items()))}", flush=True)
 
 
-def main(years=60, drops=300):
+def main(years=100, drops=300):
     for number, rate in enumerate(RATES, 1):
         first = 100_000 * number
         steady(rate, range(first, first + years))
         dropping(rate, range(first + 10_000, first + 10_000 + drops))
     for lasts in (3, 40):
         repeating(0.7, range(drops // 6), lasts)
-    steady(0.95, range(years // 6), per_day=50)
-    steady(0.7, range(years // 6), per_day=5_000, wobble=0.015)
+    steady(0.95, range(years // 10), per_day=50)
+    steady(0.7, range(years // 10), per_day=5_000, wobble=0.015)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def _by_judge(figures: Figures) -> dict[int | None, tuple[int, int]]:
 
 def describe(drop: Drop) -> Finding:
     first = to_datetime(drop.first_day * DAY)
-    shown = {"from": drop.first_day - 2 * NEAR_DAYS, "to": drop.found_day + NEAR_DAYS}
+    shown = {"from": drop.first_day - 2 * NEAR_DAYS, "to": drop.found_day}
     dates = urlencode({name: to_datetime(day * DAY).date() for name, day in shown.items()})
     return Finding(
         f"Success dropped from {drop.expected:.0%} to {drop.observed:.0%}",

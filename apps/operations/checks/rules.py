@@ -1,3 +1,4 @@
+import math
 from statistics import NormalDist
 
 from apps.core.times import DAY, day_of
@@ -24,12 +25,16 @@ def harmful_rules(project: Project, now: float) -> Findings:
         if lift.high is None or lift.high >= 0 or max(overview.rule_series(rule.pk)) < end - IN_USE_DAYS * DAY:
             continue
         found[rule.pk] = None
-        chance = NormalDist().cdf(Z * lift.value / (lift.high - lift.value))
+        # A few sessions that nearly all failed have a narrow interval, so the error is no less than chance alone gives.
+        spread = (rate := overview.figures.success.value or 0) * (1 - rate)
+        by_chance = math.sqrt(spread / rule.success_with.n + spread / rule.success_without.n)
+        chance = NormalDist().cdf(lift.value / max(by_chance, (lift.high - lift.value) / Z))
         if lift.is_clear and lift.value <= -LEAST_HARM and chance <= FALSE_CHANCE / len(measured):
             found[rule.pk] = Finding(
                 f"The rule {quoted(rule.title or rule.learning_id)} looks harmful",
-                f"Over four weeks, success was {-lift.value * 100:.0f} points lower in the {rule.success_with.n:,} "
-                "sessions that used it than in similar sessions that did not. This is an association, not proof.",
+                f"In the last four weeks, success was {-lift.value * 100:.0f} points lower in the "
+                f"{rule.success_with.n:,} sessions that used it than in similar sessions that did not. "
+                "This is an association, not proof.",
                 {"learning_id": rule.learning_id, "lift": lift.value, "low": lift.low, "high": lift.high},
             )
     return found

@@ -25,6 +25,9 @@ Z_MORE_TODAY = 0.7
 Z_MORE_NEAR = 0.4
 """The week before is enough by itself, since an improvement may have left the four weeks' rate behind."""
 
+CHANCE_ALLOWANCE = 1.6
+"""Days differ in truth only as far as they differ by clearly more than chance."""
+
 
 class Count(NamedTuple):
     n: float
@@ -112,7 +115,7 @@ class Traffic:
         steps = filter(None, (compare(later, earlier) for earlier, later in pairwise(days)))
         # The two largest steps may be a real change, or the way into and out of one. A step has twice a
         # day's variance; not halving it makes up for those two, and for how rough the estimate is.
-        excess = sorted(step.size**2 - step.variance for step in steps)[:-2]
+        excess = sorted(step.size**2 - CHANCE_ALLOWANCE * step.variance for step in steps)[:-2]
         return max(0, sum(excess) / len(excess)) if excess else 0
 
     def _window(self, span: int, so_far: Strata) -> Strata:

@@ -14,7 +14,7 @@ class ChannelForm(KindsForm):
     address = forms.CharField(
         label="E-mail address or webhook URL",
         max_length=MAX_ADDRESS_LENGTH,
-        help_text="A Slack incoming webhook works as it is. Once saved, only a URL's host is shown.",
+        help_text="A Slack incoming webhook works as it is. A URL is kept secret, and never shown whole again.",
         widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
     )
 

@@ -82,7 +82,7 @@ def test_channel(request: HttpRequest, project: Project, id: int) -> HttpRespons
     if error := send_test(channel).error:
         messages.error(request, f"The test did not reach {channel.label}. {error}")
     else:
-        messages.success(request, f"The test was sent to {channel.label}")
+        messages.success(request, f"The test was sent to {channel.label}.")
     return redirect("alert-channels", project.slug)
 
 
