@@ -7,6 +7,7 @@ import httpx2
 
 from apps.conversations.models import Message
 from apps.core.background import Lane, run_due_work
+from apps.imports import models
 from tests.server import wait_for
 
 BASE = "/api/data-sources"
@@ -55,6 +56,10 @@ def row(id, second=0, *, session="s1", **fields):
 def texts(session="s1"):
     messages = Message.objects.filter(session__session_id=session).order_by(*Message.IN_ORDER)
     return list(messages.values_list("content", flat=True))
+
+
+def backfill_is_complete():
+    return models.Source.objects.get().backfill == models.Backfill.COMPLETE
 
 
 class Source:

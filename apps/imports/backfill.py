@@ -6,7 +6,7 @@ from apps.conversations.holds import await_incomplete, mark_incomplete, release_
 from apps.conversations.turns import SessionKey
 from apps.core.errors import Conflict, InvalidInput
 from apps.core.times import HOUR
-from apps.imports.models import AT_LIMIT, Backfill, Cursor, Source
+from apps.imports.models import AT_LIMIT, Backfill, Cursor, Replay, Source
 from apps.streams.models import State, lock_stream
 
 SESSION_GAP_SECONDS = 6 * HOUR
@@ -63,7 +63,10 @@ def cancel(source: Source) -> None:
 
 
 def settle(source: Source) -> None:
-    """Call when every record read so far has been mapped: ends the backfill if it is done, and releases sessions."""
+    """If every record read so far has been mapped: ends the backfill if it is done, and releases sessions."""
+    unmapped = source.stream.records.filter(state__in=[State.NEW, State.UNFETCHED])
+    if unmapped.exists() or Replay.objects.filter(source=source, finished_at=None).exists():
+        return
     cursor = source.cursors.filter(kind=Cursor.Kind.BACKFILL).first()
     # Reading goes a little past the limit, to find out which of the imported sessions it cut short.
     if cursor and source.cut_at is not None and cursor.position <= source.cut_at - SESSION_GAP_SECONDS:

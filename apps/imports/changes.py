@@ -63,7 +63,7 @@ def rotate_credentials(connection: Connection, **credentials: Any) -> Connection
     if source:
         with changing(source) as source:
             source.next_read_at, source.read_failures, source.read_code, source.read_message = 0, 0, "", ""
-            source.cursors.filter(due_at__isnull=False).update(due_at=0)
+            source.cursors.filter(due_at__isnull=False).update(due_at=0, failures=0)
     return connection
 
 
@@ -86,8 +86,12 @@ def delete_connection(connection: Connection, *, revision: int, lifecycle_revisi
         while InboxRecord.objects.filter(pk__in=records.values("pk")[:_DELETED_PER_TRANSACTION]).delete()[0]:
             pass
     with transaction.atomic():
-        if source:
-            lock_stream(source.pk)
+        # Rows are locked in the order that every other change takes them. The source may have been started again.
+        Connection.objects.select_for_update(no_key=True).filter(pk=connection.pk).first()
+        if source := source_of(connection):
+            with changing(source):
+                lock_stream(source.pk)
+                release_sessions(source.project_id, channel=source.pk)
         connection.delete()
 
 

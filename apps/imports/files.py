@@ -1,8 +1,11 @@
 """Imports files from start to finish in this process, as a source that then shows in the portal like any other."""
 
+import os
+import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 from tqdm import tqdm
@@ -21,6 +24,7 @@ from apps.mappings.services import initialize_mapping, save_mapping
 from apps.projects.models import Project
 from apps.streams.models import State
 from apps.streams.sampling.services import request_sample
+from apps.streams.uploads import BrokenOff
 
 
 def import_files(
@@ -48,8 +52,10 @@ def import_files(
         else:
             sample = request_sample(stream, revision=stream.revision)
             mapping = initialize_mapping(stream, expected_revision=0, sample=sample)
-    except BaseException:
+    except BaseException as error:
         delete_connection(stream.connection, revision=stream.connection.revision)
+        if isinstance(error, BrokenOff):
+            raise InvalidInput(f"{error.cause} Nothing was imported.", code=error.code) from None
         raise
 
     # There is no validation step: a mapping that fits nothing leaves every record held, each with its reason.
@@ -62,7 +68,7 @@ def import_files(
 
 
 def _read(source: Source, path: Path, date_order: str | None, show_progress: bool) -> int:
-    with _open(path) as file, _bar(path.name, path.stat().st_size, "B", show_progress) as bar:
+    with _open(path) as file, _bar(path.name, os.fstat(file.fileno()).st_size, "B", show_progress) as bar:
         upload = upload_file(
             source, file, name=path.name, date_order=date_order, on_batch=lambda: bar.update(file.tell() - bar.n)
         )
@@ -70,10 +76,17 @@ def _read(source: Source, path: Path, date_order: str | None, show_progress: boo
 
 
 def _open(path: Path) -> BinaryIO:
-    if not path.is_file():
+    if not (path.is_file() or path.is_fifo()):
         raise InvalidInput(f"{path} is not a file." if path.exists() else f"There is no file {path}.")
     try:
-        return path.open("rb")
+        if path.is_file():
+            return path.open("rb")
+        # The readers go over a file more than once, which a pipe does not allow.
+        copy = TemporaryFile()  # noqa: SIM115
+        with path.open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
+        copy.seek(0)
+        return copy
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
 

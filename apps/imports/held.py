@@ -2,27 +2,34 @@
 
 import time
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet
 
-from apps.core.errors import Conflict, InvalidInput, NotFound, check_revision
+from apps.core.errors import Conflict, InvalidInput, NotFound, TooLarge, check_revision
 from apps.core.hashing import digest
 from apps.core.ids import row_id
-from apps.imports.backfill import CANCELLED
+from apps.imports.backfill import CANCELLED, settle
 from apps.imports.locking import changing
-from apps.imports.mapping.outcomes import outcomes_of, traces_of
+from apps.imports.mapping.faults import IMPORT_FAILED
+from apps.imports.mapping.outcomes import outcomes_of
 from apps.imports.mapping.receipts import store_outcomes
 from apps.imports.models import Source, SourceState
 from apps.mappings.engine.outcomes import Disposition, Outcome
 from apps.mappings.engine.reasons import Reason, explain
 from apps.mappings.services import validated_mapping
-from apps.streams import inbox
 from apps.streams.models import PENDING_STATES, InboxRecord, State
 from apps.streams.packing import unpack
 from apps.streams.sampling.evidence import SPANS_PER_TRACE
+from apps.streams.traces import MAX_TRACE_BYTES, Entry, load_traces
 
 _EXCERPT = 2_000
+_RETRIED_BYTES = 64 * 2**20
+_OWN_REASONS = {
+    CANCELLED: Reason("The history import was cancelled", "Raise the history limit before cancelling to keep these."),
+    IMPORT_FAILED: Reason("Turnlight failed on this record", "The server's log has the error. Retry after an upgrade."),
+}
 
 
 class ReasonCount(NamedTuple):
@@ -32,9 +39,7 @@ class ReasonCount(NamedTuple):
 
 
 def reason_for(code: str) -> Reason:
-    if code == CANCELLED:
-        return Reason("The history import was cancelled", "Raise the history limit before cancelling to keep these.")
-    return explain(code)
+    return _OWN_REASONS.get(code) or explain(code)
 
 
 def held_records(source: Source, *, reason: str = "", state: State = State.HELD) -> QuerySet[InboxRecord]:
@@ -59,14 +64,17 @@ def held_record(source: Source, id: int | str) -> InboxRecord:
 def evidence_of(record: InboxRecord) -> dict[str, Any]:
     """The record with the other stored spans of its trace, in the form that a sample gives."""
     others = InboxRecord.objects.filter(stream_id=record.stream_id, trace_hash=record.trace_hash).exclude(pk=record.pk)
-    spans = [unpack(packed) for packed in others.values_list("evidence", flat=True)[: SPANS_PER_TRACE + 1]]
-    code = "span_limit" if len(spans) > SPANS_PER_TRACE else None
-    context = {"status": "partial" if code else "complete", "code": code, "records": spans[:SPANS_PER_TRACE]}
+    sizes = dict(others.values_list("id", "size")[: SPANS_PER_TRACE + 1])
+    shown = [id for id, total in zip(sizes, accumulate(sizes.values()), strict=True) if total <= MAX_TRACE_BYTES]
+    evidence = InboxRecord.objects.filter(pk__in=shown[:SPANS_PER_TRACE]).order_by("id")
+    spans = [unpack(packed) for packed in evidence.values_list("evidence", flat=True)]
+    code = "span_limit" if len(spans) < len(sizes) else None
+    context = {"status": "partial" if code else "complete", "code": code, "records": spans}
     return {**unpack(record.evidence), "related_context": context}
 
 
 class RetryPlan(NamedTuple):
-    targets: list[inbox.Entry]
+    targets: list[Entry]
     outcomes: list[Outcome]
     digest: str
 
@@ -87,12 +95,14 @@ def plan_retry(
     if mapping_revision != source.mapping_revision:
         validated_mapping(source.stream, mapping_revision)
     chosen = [held_record(source, id) for id in dict.fromkeys(record_ids)]
-    entries = inbox.load_traces(source.pk, {record.trace_hash for record in chosen})
-    by_id = {entry.id: entry for entry in entries}
+    loaded = load_traces(source.pk, [(record.trace_hash, record.pk) for record in chosen], max_bytes=_RETRIED_BYTES)
+    by_id = {entry.id: entry for entry in loaded.entries}
+    if any(record.pk not in by_id for record in chosen):
+        raise TooLarge("These records' traces are too large to retry together. Choose fewer, or retry all.")
     targets = [by_id[id] for id in dict.fromkeys(record.pk for record in chosen)]
     for entry in targets:
         entry.mapping_revision = mapping_revision
-    outcomes = outcomes_of(source, targets, traces_of(entries), now=time.time(), append_late=append_late)
+    outcomes = outcomes_of(source, targets, loaded, now=time.time(), append_late=append_late)
     results = sorted(
         (entry.id, entry.digest, outcome.errors, outcome.turn) for entry, outcome in zip(targets, outcomes, strict=True)
     )
@@ -108,6 +118,7 @@ def retry_held(source: Source, *, revision: int, preview_digest: str | None, **s
         if plan.digest != preview_digest:
             raise Conflict("The records or the selection have changed. Preview the retry again.", code="stale_preview")
         receipts = store_outcomes(source, plan.targets, plan.outcomes, now=time.time())
+        settle(source)
     answer = plan.describe()
     for record in answer["records"]:
         state = State(receipts[int(record["id"])].state)
@@ -115,7 +126,7 @@ def retry_held(source: Source, *, revision: int, preview_digest: str | None, **s
     return answer
 
 
-def _describe(entry: inbox.Entry, outcome: Outcome) -> dict[str, Any]:
+def _describe(entry: Entry, outcome: Outcome) -> dict[str, Any]:
     turn = outcome.turn if outcome.disposition is Disposition.READY else None
     return {
         "id": str(entry.id),

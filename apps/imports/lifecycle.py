@@ -55,6 +55,8 @@ def operate(source: Source, *, revision: int, action: str) -> Source:
         source.revision += 1
         if action in (Action.CANCEL_BACKFILL, Action.DISABLE) and backfill.is_unfinished(source):
             backfill.cancel(source)
+        if action == Action.CANCEL_BACKFILL:
+            backfill.settle(source)
         if action == Action.DISABLE:
             release_sessions(source.project_id, channel=source.pk)
         if action == Action.ENABLE and source.stream.connection.is_pulled:

@@ -11,6 +11,7 @@ from apps.core import leases
 from apps.core.background import time_slice
 from apps.imports import backfill
 from apps.imports.mapping.arrivals import map_arrivals
+from apps.imports.mapping.gaps import unpark
 from apps.imports.mapping.replays import continue_replay
 from apps.imports.models import Cursor, Replay, Source, SourceState
 from apps.imports.reading.lookups import awaiting_lookup
@@ -19,9 +20,11 @@ from apps.streams.models import InboxRecord, State, Upload
 
 
 def due_sources(*, pulled: bool) -> list[int]:
-    sources = with_work().filter(leases.unleased())
     kinds = Q(stream__connection__provider__in=PULLED)
-    return list(sources.filter(kinds if pulled else ~kinds).values_list("pk", flat=True))
+    free = Source.objects.filter(kinds if pulled else ~kinds, leases.unleased(), state=SourceState.ACTIVE)
+    # Building the full query costs several times as much as this one, and most projects have sources of one kind.
+    ids = list(free.values_list("pk", flat=True))
+    return ids and list(with_work().filter(pk__in=ids).values_list("pk", flat=True))
 
 
 def with_work() -> QuerySet[Source]:
@@ -56,9 +59,9 @@ def run_source(source_id: int, *, on_step: Callable[[], object] = lambda: None) 
 def _step(source: Source, lease: leases.Lease) -> bool:
     if source.stream.uploads.filter(lease_until__gt=time.time()).exists():
         return False
-    if map_arrivals(source, lease) or continue_replay(source, lease):
+    if map_arrivals(source, lease) or unpark(source, lease) or continue_replay(source, lease):
         return True
-    if source.holds_sessions and not source.stream.records.filter(state=State.UNFETCHED).exists():
+    if source.holds_sessions:
         with transaction.atomic():
             lease.fence()
             backfill.settle(source)

@@ -1,11 +1,10 @@
-"""Stores records durably, each once and in its newest version, and reads them back by trace."""
+"""Stores records durably, each once and in its newest version."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from django.db import transaction
-from msgspec import Struct
 
 from apps.connections.providers.records import Record, is_scorer, supersedes
 from apps.core import bulk, jsontext
@@ -15,28 +14,16 @@ from apps.streams.models import CONTEXT_STATES, InboxRecord, State, lock_stream
 from apps.streams.packing import compress, unpack
 
 _IDENTITY = ("stream_id", "trace_hash", "external_id")
-_CONTENT = ("digest", "size", "created_at", "evidence")
+_CONTENT = ("digest", "size", "created_at", "is_root", "evidence")
+
+Content = tuple[int, int, float | None, bool, bytes]
 
 
 class Arrival(NamedTuple):
     record: Record
     key: tuple[int, str]
     selected: bool
-    content: tuple[int, int, float | None, bytes]
-
-
-class Entry(Struct, gc=False):
-    """An inbox row with its record."""
-
-    id: int
-    trace_hash: int
-    digest: int
-    created_at: float | None
-    first_seen_at: float
-    state: int
-    mapping_revision: int | None
-    messages: int
-    record: Record
+    content: Content
 
 
 def created_at(record: Record) -> float | None:
@@ -82,11 +69,15 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
     known = {row[:2]: row[2:] for row in rows}
     differing = [old[:1] for arrival in arrivals if (old := known.get(arrival.key)) and old[1] != arrival.content[0]]
     copies: dict[int, bytes] = dict(bulk.lookup(InboxRecord, ("id", "evidence"), by=("id",), keys=differing))
-    fresh = (State.UNFETCHED.value, 0.0) if fetch_traces else (State.NEW.value, None)
-    context = (State.NEW_CONTEXT.value, None)
+    mappable, unfetched, context = (
+        (State.NEW.value, None),
+        (State.UNFETCHED.value, 0.0),
+        (State.NEW_CONTEXT.value, None),
+    )
 
     now, new, changed, promoted = time.time(), [], [], []
     for record, key, selected, content in arrivals:
+        fresh = unfetched if fetch_traces and "unreadable" not in record["native"] else mappable
         if key not in known:
             if selected or keep_context or is_scorer(record):
                 new.append((stream_id, *key, now, *(fresh if selected else context), *content))
@@ -103,34 +94,12 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
     return len(new) + len(changed) + len(promoted)
 
 
-def load_traces(stream_id: int, trace_hashes: Collection[int]) -> list[Entry]:
-    """Every stored record of these traces, in order of arrival."""
-    columns = (*Entry.__struct_fields__[:-1], "evidence")
-    rows = bulk.lookup(InboxRecord, columns, by=_IDENTITY[:2], keys=[(stream_id, hash) for hash in trace_hashes])
-    return [Entry(*row[:-1], unpack(row[-1])) for row in sorted(rows)]  # type: ignore[call-arg]
-
-
-def traces_within(stream_id: int, trace_hashes: Iterable[int], *, max_bytes: int) -> list[int]:
-    """The first of these traces, and as many after it as fit."""
-    sizes = dict.fromkeys(trace_hashes, 0)
-    keys = [(stream_id, hash) for hash in sizes]
-    for hash, size in bulk.lookup(InboxRecord, ("trace_hash", "size"), by=_IDENTITY[:2], keys=keys):
-        sizes[hash] += size
-    fitting: list[int] = []
-    for hash, size in sizes.items():
-        max_bytes -= size
-        if max_bytes < 0 and fitting:
-            break
-        fitting.append(hash)
-    return fitting
-
-
-def _content(record: Record) -> tuple[int, int, float | None, bytes]:
+def _content(record: Record) -> Content:
     json = jsontext.encode(record)
-    return hash64(json), len(json), created_at(record), compress(json)
+    return hash64(json), len(json), created_at(record), bool(record["is_root"]), compress(json)
 
 
-def _update(new: Record, old: Record) -> tuple[int, int, float | None, bytes] | None:
+def _update(new: Record, old: Record) -> Content | None:
     if new["native"].get("undated"):
         # A chat log without times is dated by its first upload, not by its latest.
         new = {**new, "created": old["created"], "metrics": old["metrics"]}

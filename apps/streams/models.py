@@ -60,6 +60,7 @@ class InboxRecord(models.Model):
     digest = models.BigIntegerField(editable=False)
     size = models.PositiveIntegerField(help_text="Bytes of JSON.")
     created_at = models.FloatField(null=True, blank=True)
+    is_root = models.BooleanField(db_default=False)
     first_seen_at = models.FloatField()
     state = models.SmallIntegerField(choices=State)
     due_at = models.FloatField(null=True, blank=True, help_text="When it is next read or mapped again.")
@@ -77,6 +78,11 @@ class InboxRecord(models.Model):
         indexes = [
             models.Index(fields=["stream", "state", "id"], name="record_by_state"),
             models.Index(fields=["stream", "due_at"], condition=models.Q(due_at__isnull=False), name="record_by_due"),
+            models.Index(
+                fields=["stream", "state", "reason", "id"],
+                condition=models.Q(state=State.HELD.value) | models.Q(state=State.EXCLUDED.value),
+                name="record_by_reason",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.http import QueryDict
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -58,6 +59,12 @@ class SampleInput(RevisionInput):
 class UploadInput(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True)
     date_order = StrictChoiceField(["day-first", "month-first"], required=False, help_text="For dates like 01/02/2026.")
+
+    def to_internal_value(self, data: Any) -> Any:
+        values = super().to_internal_value(data)
+        if isinstance(data, QueryDict) and (data.keys() - self.fields.keys() or len(data.getlist("file")) > 1):
+            raise serializers.ValidationError({"file": ["Send one file a request, and no field but `date_order`."]})
+        return values
 
 
 class StreamSerializer(serializers.Serializer):

@@ -13,11 +13,17 @@ from apps.core.background import wake
 from apps.core.errors import InvalidInput, TurnlightError
 from apps.core.jsontext import storable
 from apps.streams import inbox
-from apps.streams.models import Stream, Upload
+from apps.streams.models import Stream, Upload, lock_stream
 from apps.streams.readers.files import read_file
 
 BATCH_RECORDS = 2_000
 BATCH_BYTES = 8 * 2**20
+
+
+class BrokenOff(InvalidInput):
+    def __init__(self, cause: str, *, kept: int, code: str) -> None:
+        super().__init__(cause + (f" The {kept:,} records before that point were kept." if kept else ""), code=code)
+        self.cause = cause
 
 
 def store_file(
@@ -34,9 +40,11 @@ def store_file(
         contents = read_file(file, now=time.time(), date_order=date_order)
     except TurnlightError as error:
         raise InvalidInput(f"{name}: {error.message}", code=error.code) from None
-    upload = Upload.objects.create(stream=stream, name=name, format=contents.format, label=contents.label)
-    row = Upload.objects.filter(pk=upload.pk)
-    lease = leases.claim(row, upload.pk)
+    with transaction.atomic():
+        lock_stream(stream.pk)
+        upload = Upload.objects.create(stream=stream, name=name, format=contents.format, label=contents.label)
+        row = Upload.objects.filter(pk=upload.pk)
+        lease = leases.claim(row, upload.pk)
     assert lease
     broken: list[TurnlightError] = []
     with leases.holding(lease):
@@ -51,8 +59,7 @@ def store_file(
         row.update(notes=upload.notes, complete=upload.complete, error=upload.error)
     wake()
     if broken:
-        kept = f" The {upload.records:,} records before that point were kept." if upload.records else ""
-        raise InvalidInput(f"{name}: {upload.error}{kept}", code=broken[0].code)
+        raise BrokenOff(f"{name}: {upload.error}", kept=upload.records, code=broken[0].code)
     return upload
 
 

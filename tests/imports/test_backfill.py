@@ -118,3 +118,51 @@ def test_a_session_waits_only_while_the_backfill_may_extend_it(api, braintrust, 
     stalled = False
     later(source, MINUTE)
     assert holds() == {"recent": Hold.NONE, "edge": Hold.NONE}
+
+
+def test_cancelling_while_paused_releases_the_sessions(api, braintrust, now):
+    add_turn(braintrust, "a", now - 10 * MINUTE)
+    source = Source(api, braintrust.connection_body).activate(mapping(), work=False)
+    braintrust.fail_next(None, RATE_LIMITED_WITHOUT_HEADER)
+    source.work()
+    source.operate("pause")
+    assert holds() == {"s1": Hold.AWAITED}
+
+    source.operate("cancel_backfill")
+
+    assert holds() == {"s1": Hold.NONE}
+
+
+def test_turns_that_a_reimport_removes_go_back_to_the_budget(limited):
+    source = limited(12)
+
+    for definition in (mapping(rule={"when": [{"path": "/id", "values": ["r0"]}]}), mapping()):
+        source.change("PUT", "active-mapping", mapping_revision=source.validate(definition))
+        source.change("POST", "reimport")
+
+    assert source.counts() == {"imported": 6}
+    assert source.status()["backfill"]["imported_messages"] == 12
+
+
+def test_a_session_that_one_source_cut_short_is_made_whole_by_another(api, limited, braintrust):
+    first = limited(7)
+    first.call("DELETE", first.connection_path, {"revision": 2, "lifecycle_revision": 2})
+    assert holds()["b"] == Hold.INCOMPLETE
+
+    Source(api, braintrust.connection_body).activate(mapping())
+
+    assert holds() == dict.fromkeys("abc", Hold.NONE)
+
+
+def test_a_held_record_retried_after_the_backfill_counts_against_its_limit(limited, braintrust, now):
+    add_turn(braintrust, "stray", now - 3 * HOUR, session="b", output=None, metadata={"reply": "Found"})
+    source = limited(12)
+    repaired = mapping(output={"path": "/output", "fallback": "/metadata/reply"})
+    source.change("PUT", "active-mapping", mapping_revision=source.validate(repaired))
+
+    source.change("POST", "retry-all")
+    assert (source.status()["backfill"]["state"], holds()["b"]) == ("limit_reached", Hold.INCOMPLETE)
+
+    source.change("PUT", "backfill-limit", message_limit=14)
+    assert (source.status()["backfill"]["state"], holds()["b"]) == ("complete", Hold.NONE)
+    assert source.counts() == {"imported": 7}

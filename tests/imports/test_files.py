@@ -1,17 +1,22 @@
+import gzip
 import json
+import os
 from pathlib import Path
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from apps.connections.models import Connection
 from apps.conversations.models import Hold, Message, Session
+from apps.core.chunked import accept_chunked_bodies
 from apps.core.times import DAY
 from apps.imports.files import import_files
 from apps.imports.held import reason_counts
 from apps.imports.status import record_counts
+from apps.streams import uploads
 from apps.streams.models import State
-from tests.sources import Source, mapping, row, texts
+from tests.sources import BASE, Source, mapping, row, texts
 from tests.standins.braintrust import BraintrustStandIn
 from tests.standins.langsmith import LangSmithStandIn
 
@@ -177,3 +182,70 @@ def test_deleting_a_file_source_warns_of_its_only_copies(api):
     [warning] = source.call("DELETE", source.connection_path, {"revision": 2, "lifecycle_revision": 2})["warnings"]
 
     assert "only copy" in warning
+
+
+def test_the_command_reads_a_pipe(db):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(json.dumps(row("a")))
+
+    with os.fdopen(reading):
+        call_command("import", f"/dev/fd/{reading}")
+
+    assert texts() == ["Question a", "Answer a"]
+
+
+def test_the_command_does_not_claim_to_keep_part_of_a_broken_file(db, tmp_path):
+    rows = "".join(json.dumps(row(f"r{number}", input=os.urandom(300).hex())) + "\n" for number in range(3000))
+    (tmp_path / "cut.gz").write_bytes(gzip.compress(rows.encode(), 1)[:-100])
+
+    with pytest.raises(CommandError, match="Nothing was imported") as refusal:
+        call_command("import", tmp_path / "cut.gz")
+
+    assert "kept" not in str(refusal.value) and not Connection.objects.exists()
+
+
+def test_the_command_names_its_option_for_an_ambiguous_date(db, tmp_path):
+    (tmp_path / "chats.csv").write_text("session,time,question,answer\ns1,01/02/2026 10:00,Hi,Hello\n")
+
+    with pytest.raises(CommandError, match="--date-order day-first"):
+        call_command("import", tmp_path / "chats.csv")
+
+
+def test_a_bad_upload_request_is_refused_and_stores_nothing(api):
+    source = Source(api)
+    address = f"{BASE}{source.path}/files"
+
+    def file():
+        return SimpleUploadedFile("rows.jsonl", json.dumps(row("a")).encode())
+
+    for form in ({}, {"file": "text"}, {"other": file()}, {"file": [file(), file()]}, {"file": file(), "more": file()}):
+        assert api.post(address, form, format="multipart").status_code == 422, form
+    for kind in ("application/json", "multipart/form-data", "multipart/form-data; boundary=x", ""):
+        assert api.generic("POST", address, b"{}", kind).status_code in (400, 422), kind
+    assert api.get(address).status_code == 405
+    assert source.counts() == {}
+
+
+@pytest.mark.parametrize("moment", ["read_file", "compile_filters"])
+def test_an_upload_to_a_source_that_is_deleted_meanwhile_is_refused(transactional_db, api, monkeypatch, moment):
+    source, real = Source(api), getattr(uploads, moment)
+
+    def deleting(*arguments, **options):
+        source.call("DELETE", source.connection_path, {"revision": 2})
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(uploads, moment, deleting)
+
+    assert source.upload([row("a")]).status_code == 404
+
+
+def test_an_upload_past_the_limit_is_refused_before_it_is_read():
+    statuses, application = [], accept_chunked_bodies(lambda environ, start_response: [b"read"])
+
+    def answer(length):
+        environ = {"REQUEST_METHOD": "POST", "CONTENT_LENGTH": str(length)}
+        return b"".join(application(environ, lambda status, headers: statuses.append(status)))
+
+    assert answer(4 * 2**30) == b"read"
+    assert b"at most 4 GiB" in answer(4 * 2**30 + 1) and statuses == ["413 Content Too Large"]

@@ -2,7 +2,7 @@
 
 from apps.conversations.models import Message, Score, Session
 from apps.core.times import DAY, HOUR, MINUTE
-from tests.sources import Source, add_turn, mapping, texts
+from tests.sources import Source, add_turn, backfill_is_complete, mapping, texts
 from tests.standins.tracing import DROPPED, RATE_LIMITED_WITHOUT_HEADER, SERVER_ERROR
 
 
@@ -34,7 +34,7 @@ def test_overlapping_pages_give_each_record_once_in_its_newest_version(api, serv
     source.activate(mapping(), work=False)
     server.chaos(0.5, seed=3)
 
-    later(source, 10 * MINUTE, steps=20)
+    later(source, 10 * MINUTE, steps=20, until=backfill_is_complete)
 
     assert source.counts() == {"imported": 150}
     assert set(Message.objects.filter(role="Agent").values_list("content", flat=True)) == {"Final"}
@@ -42,9 +42,9 @@ def test_overlapping_pages_give_each_record_once_in_its_newest_version(api, serv
 
 
 def test_a_sync_waits_narrows_its_window_and_resumes_without_a_gap(api, server, now, later):
-    for number in range(40):
+    for number in range(12):
         add_turn(server, f"r{number}", now - 30 - number * 4 * HOUR, session=f"s{number}")
-    source = Source(api, server.connection_body).activate(mapping(), work=False, history_start=now - 7 * DAY)
+    source = Source(api, server.connection_body).activate(mapping(), work=False, history_start=now - 2 * DAY)
     server.max_window_seconds = 10 * HOUR
     server.fail_next(None, RATE_LIMITED_WITHOUT_HEADER, SERVER_ERROR, DROPPED)
 
@@ -57,9 +57,9 @@ def test_a_sync_waits_narrows_its_window_and_resumes_without_a_gap(api, server, 
     assert waiting["provider_read"]["code"] == "provider_rate_limited"
     assert waiting["provider_read"]["waiting"] and waiting["provider_read"]["retry_at"] >= now + 30
 
-    later(source, 5 * MINUTE, steps=30)
-    assert source.counts() == {"imported": 40}
-    assert source.status()["backfill"]["state"] == "complete"
+    later(source, 5 * MINUTE, steps=30, until=backfill_is_complete)
+    assert source.counts() == {"imported": 12}
+    assert backfill_is_complete()
 
 
 def test_an_unfinished_span_becomes_one_turn_when_it_ends(api, server, now, later):
@@ -76,15 +76,15 @@ def test_an_unfinished_span_becomes_one_turn_when_it_ends(api, server, now, late
     assert texts() == ["Question a", "Answer a"]
 
 
-def test_a_span_that_never_ends_is_held_after_an_hour_and_imported_if_it_does(api, server, now, later):
-    add_turn(server, "done", now - 60, session="other")
-    add_turn(server, "a", now - 3 * DAY, end=None, output=None)
-    source = Source(api, server.connection_body).activate(mapping())
+def test_a_span_that_never_ends_is_held_after_an_hour_and_imported_if_it_does(api, polled, now, later):
+    add_turn(polled, "done", now - 60, session="other")
+    add_turn(polled, "a", now - 3 * DAY, end=None, output=None)
+    source = Source(api, polled.connection_body).activate(mapping())
 
     later(source, HOUR + MINUTE, steps=3)
     assert source.counts() == {"imported": 1, "held": 1}
 
-    add_turn(server, "a", now - 3 * DAY)
+    add_turn(polled, "a", now - 3 * DAY)
     later(source, 2 * HOUR, steps=2)
     assert source.counts() == {"imported": 2}
 

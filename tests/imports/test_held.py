@@ -1,6 +1,7 @@
 import pytest
+from django.urls import reverse
 
-from apps.conversations.models import Message
+from apps.conversations.models import Hold, Message, Session
 from tests.sources import Source, mapping, row, texts
 
 REPAIRED = mapping(output={"path": "/output", "fallback": "/metadata/reply"})
@@ -101,3 +102,26 @@ def test_a_late_event_is_held_until_it_is_appended_on_purpose(api):
     assert source.counts() == {"imported": 3, "held": 1}
     source.change("POST", "retry-all", append_late=True)
     assert sorted(texts()) == ["m1", "m2", "m3", "m4"]
+
+
+def test_a_retry_on_a_paused_source_leaves_no_session_waiting(source):
+    selection = {"mapping_revision": source.validate(REPAIRED), "record_ids": [source.held()[0]["id"]]}
+    source.operate("pause")
+
+    digest = source.change("POST", "retry-preview", **selection)["preview_digest"]
+    source.change("POST", "retry", **selection, preview_digest=digest)
+
+    assert Session.objects.values_list("message_count", "hold").get() == (4, Hold.NONE)
+
+
+def test_the_editor_keeps_its_sample_until_another_record_is_held(source, portal, project):
+    def sample_shown(reason=""):
+        address = reverse("mapping-editor", args=[project.slug, source.stream["id"]])
+        return portal.get(address, {"reason": reason}).context["sample"].pk
+
+    first = sample_shown()
+    assert sample_shown() == sample_shown("missing_output") == first
+
+    source.upload([stray("e", 4)])
+    source.work()
+    assert sample_shown() != first

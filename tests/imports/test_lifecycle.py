@@ -8,6 +8,7 @@ from apps.imports import models
 from apps.imports.reading.pages import read_next_page
 from apps.streams.models import InboxRecord, Sample
 from tests.sources import Source, add_turn, mapping, row, texts
+from tests.standins.langsmith import LangSmithStandIn
 
 
 @pytest.fixture
@@ -59,12 +60,12 @@ def test_history_includes_its_start_and_excludes_its_end(api, server, now):
     assert texts() == ["Question start", "Answer start"]
 
 
-def test_without_history_only_new_traffic_is_collected(api, server, now, later):
-    add_turn(server, "old", now - MINUTE)
-    source = Source(api, server.connection_body).activate(mapping(), history=False)
+def test_without_history_only_new_traffic_is_collected(api, polled, now, later):
+    add_turn(polled, "old", now - MINUTE)
+    source = Source(api, polled.connection_body).activate(mapping(), history=False)
 
     later(source, MINUTE)
-    add_turn(server, "new", now + 50)
+    add_turn(polled, "new", now + 50)
     later(source, MINUTE)
 
     assert texts() == ["Question new", "Answer new"]
@@ -79,31 +80,31 @@ def test_polling_raises_no_revision(source, later):
     assert (source.status()["revision"], source.call("GET", "")["connections"]) == before
 
 
-def test_resume_catches_up_on_what_came_during_a_pause(api, server, now, later):
-    add_turn(server, "first", now - MINUTE)
-    source = Source(api, server.connection_body).activate(mapping())
+def test_resume_catches_up_on_what_came_during_a_pause(api, polled, now, later):
+    add_turn(polled, "first", now - MINUTE)
+    source = Source(api, polled.connection_body).activate(mapping())
     source.operate("pause")
-    asked = len(server.requests)
+    asked = len(polled.requests)
     later(source, DAY)
-    add_turn(server, "meanwhile", now + DAY - 5)
+    add_turn(polled, "meanwhile", now + DAY - 5)
     later(source, 2 * DAY)
-    assert len(server.requests) == asked
+    assert len(polled.requests) == asked
 
     source.operate("resume")
 
     assert texts()[::2] == ["Question first", "Question meanwhile"]
 
 
-def test_enable_starts_from_that_moment(api, server, now, later):
-    add_turn(server, "first", now - MINUTE)
-    source = Source(api, server.connection_body).activate(mapping())
+def test_enable_starts_from_that_moment(api, polled, now, later):
+    add_turn(polled, "first", now - MINUTE)
+    source = Source(api, polled.connection_body).activate(mapping())
     source.operate("disable")
     later(source, 5 * MINUTE)
-    add_turn(server, "missed", now + 4 * MINUTE)
+    add_turn(polled, "missed", now + 4 * MINUTE)
 
     source.operate("enable")
     later(source, MINUTE)
-    add_turn(server, "after", now + 6 * MINUTE - 5)
+    add_turn(polled, "after", now + 6 * MINUTE - 5)
     later(source, 2 * DAY, steps=2)
 
     assert texts()[::2] == ["Question first", "Question after"]
@@ -255,3 +256,15 @@ def test_an_export_of_the_same_traces_duplicates_nothing(api, source):
     files.upload([row("first"), row("other", session="s2")])
 
     assert files.activate(mapping()).counts() == {"replayed": 1, "imported": 1}
+
+
+def test_sweeps_do_not_read_the_time_before_collection_began(api, allow, now, later):
+    with LangSmithStandIn() as server:
+        add_turn(server, "old", now - 20 * HOUR)
+        source = Source(api, allow(server).connection_body).activate(mapping(), history=False)
+        route, replies = server.route, []
+        server.route = lambda request: replies.append(route(request)) or replies[-1]
+
+        later(source, 6 * HOUR, steps=2)
+
+    assert replies and not any("Question old" in str(reply.body) for reply in replies)

@@ -12,6 +12,7 @@ import httpx2
 
 from apps.connections.providers.base import (
     ExternalProject,
+    PageTooLarge,
     ProviderError,
     ProviderOverloaded,
     ProviderRefused,
@@ -149,7 +150,7 @@ class Api:
 
     def _check_size(self, size: int) -> None:
         if size > MAX_REPLY_BYTES:
-            raise ProviderOverloaded(f"{self._label} sent a page of more than {MAX_REPLY_BYTES // 2**20} MiB.")
+            raise PageTooLarge(f"{self._label} sent a page of more than {MAX_REPLY_BYTES // 2**20} MiB.")
 
     def _too_slow(self) -> ProviderError:
         return ProviderOverloaded(f"{self._label} took too long to answer. Try again.")

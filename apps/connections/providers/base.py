@@ -75,6 +75,10 @@ class ProviderOverloaded(ProviderUnavailable):
     code = "provider_overloaded"
 
 
+class PageTooLarge(ProviderOverloaded):
+    pass
+
+
 class RateLimited(ProviderError):
     status = 429
     code = "provider_rate_limited"

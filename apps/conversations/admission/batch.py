@@ -84,7 +84,8 @@ class Batch:
         if not self._turns:
             return
         for summary in self._sessions.values():
-            if awaited and not summary.hold:
+            # What one channel's budget cut short, another may bring whole.
+            if awaited and (not summary.hold or (summary.hold == Hold.INCOMPLETE and summary.hold_channel != channel)):
                 summary.hold, summary.hold_channel = Hold.AWAITED.value, channel
         save_sessions(self.project_id, self._sessions)
         turn_ids = bulk.reserve_ids(Turn, len(self._turns))

@@ -5,22 +5,23 @@ from typing import NamedTuple
 
 from apps.connections.models import Kind
 from apps.conversations.admission import Admitted, admit, retract
+from apps.conversations.models import Message, Turn
 from apps.conversations.turns import NewTurn
 from apps.core import bulk
 from apps.core.hashing import hash64
-from apps.core.times import DAY, HOUR, MINUTE
 from apps.imports import backfill
+from apps.imports.mapping.faults import IMPORT_FAILED, isolating
 from apps.imports.models import Backfill, Source
+from apps.imports.reading.lookups import PENDING_SECONDS, next_try
 from apps.mappings.engine.outcomes import Disposition, Outcome
-from apps.streams.inbox import Entry
 from apps.streams.models import InboxRecord, State, lock_stream
+from apps.streams.traces import Entry
 
-PENDING_SECONDS = HOUR
-"""A record that still lacks a part after this long is held."""
+Ready = tuple[Entry, NewTurn]
 
-LOOKED_FOR_SECONDS = 7 * DAY
-
-_IMPORTED, _REPLAYED = State.IMPORTED.value, State.REPLAYED.value
+_IMPORTED, _REPLAYED, _HELD, _EXCLUDED = (
+    state.value for state in (State.IMPORTED, State.REPLAYED, State.HELD, State.EXCLUDED)
+)
 _PROGRESS = ["messages", "history_messages", "backfill", "required_total", "cut_at", "holds_sessions"]
 
 
@@ -39,6 +40,7 @@ def store_outcomes(
     outcomes: Sequence[Outcome],
     *,
     now: float,
+    unread_before: float = 0,
     context: Sequence[Entry] = (),
     overwrite: bool = False,
 ) -> dict[int, Receipt]:
@@ -49,13 +51,12 @@ def store_outcomes(
         if outcome.disposition is Disposition.READY and outcome.turn:
             ready.append((entry, outcome.turn))
             continue
-        receipts[entry.id] = receipt = _unadmitted(source, entry, outcome, now)
-        if receipt.messages != entry.messages:
-            withdrawn.append(entry.record["id"])
+        receipts[entry.id] = receipt = _unadmitted(source, entry, outcome, now=now, unread_before=unread_before)
+        if receipt.state in (_HELD, _EXCLUDED):
+            withdrawn.append(entry)
 
-    repeating = retract(source.project_id, withdrawn, channel=source.pk) if withdrawn else []
+    repeating = _withdraw(source, withdrawn)
     receipts |= _admit(source, ready, overwrite=overwrite or source.overwrites)
-    source.messages += sum(receipts[entry.id].messages - entry.messages for entry in targets)
     source.save(update_fields=_PROGRESS)
     _write(source, [*context, *targets], receipts)
     if repeating:
@@ -64,10 +65,33 @@ def store_outcomes(
     return receipts
 
 
-def _admit(source: Source, ready: list[tuple[Entry, NewTurn]], *, overwrite: bool) -> dict[int, Receipt]:
+def _withdraw(source: Source, entries: Sequence[Entry]) -> list[str]:
+    """Remove any turns that these records made. Returns the traces that should then be admitted again.
+
+    A record's own count cannot tell: an older history that is replayed takes over the messages that it repeats.
+    """
+    by_turn = {(entry.record["id"], entry.record["root_span_id"], source.pk): entry for entry in entries}
+    keys = {(source.project_id, hash64(origin)) for origin, *_ in by_turn}
+    rows = bulk.lookup(Turn, ("id", "origin", "trace_id", "channel"), by=("project_id", "origin_hash"), keys=keys)
+    if not (owners := {row[0]: by_turn[row[1:]] for row in rows if row[1:] in by_turn}):
+        return []
+    for (turn_id,) in bulk.lookup(Message, ("turn_id",), by=("turn_id",), keys=[(id,) for id in owners]):
+        _count(source, owners[turn_id], -1)
+    return retract(source.project_id, [entry.record["id"] for entry in owners.values()], channel=source.pk)
+
+
+def _count(source: Source, entry: Entry, messages: int) -> None:
+    # A turn that was taken over from another source was never counted here, so its removal could go below zero.
+    source.messages = max(0, source.messages + messages)
+    if source.is_history(entry.created_at):
+        source.history_messages = max(0, source.history_messages + messages)
+
+
+def _admit(source: Source, ready: list[Ready], *, overwrite: bool) -> dict[int, Receipt]:
     receipts = {entry.id: _admitted(entry, Admitted(0)) for entry, _ in ready}
     # One id may be logged in two traces. The record that already has the turn speaks for it, else the first.
-    by_origin = {turn.origin: (entry, turn) for entry, turn in sorted(ready[::-1], key=lambda pair: pair[0].messages)}
+    by_claim = sorted(ready, key=lambda pair: (pair[0].messages, -pair[0].id))
+    by_origin = {turn.origin: (entry, turn) for entry, turn in by_claim}
     distinct = sorted(by_origin.values(), key=lambda pair: pair[0].id) if len(by_origin) < len(ready) else ready
     live = [pair for pair in distinct if not source.is_history(pair[0].created_at)]
     # The budget goes to the newest history.
@@ -75,19 +99,24 @@ def _admit(source: Source, ready: list[tuple[Entry, NewTurn]], *, overwrite: boo
     history.sort(key=lambda pair: pair[1].created_at, reverse=True)
     source.holds_sessions |= bool(ready) and source.stream.connection.provider == Kind.FILE
 
+    def store(pairs: Sequence[Ready]) -> list[Admitted]:
+        turns, awaited = [turn for _, turn in pairs], source.holds_sessions
+        limit = backfill.remaining_budget(source) if source.is_history(pairs[0][0].created_at) else None
+        results = admit(source.project_id, turns, channel=source.pk, overwrite=overwrite, limit=limit, awaited=awaited)
+        for (entry, _), result in zip(pairs, results, strict=True):
+            _count(source, entry, 0 if result.refused else result.added)
+        return results
+
     refused = []
-    for pairs, limit in ((live, None), (history, backfill.remaining_budget(source))):
-        turns = [turn for _, turn in pairs]
-        results = admit(
-            source.project_id, turns, channel=source.pk, overwrite=overwrite, limit=limit, awaited=source.holds_sessions
-        )
-        for (entry, turn), result in zip(pairs, results, strict=True):
-            if result.refused:
+    for pairs in filter(None, (live, history)):
+        for (entry, turn), result in zip(pairs, isolating(store, pairs), strict=True):
+            if result is None:
+                receipts[entry.id] = Receipt(_HELD, reason=IMPORT_FAILED, messages=entry.messages)
+            elif result.refused:
                 refused.append((entry, turn, result))
                 receipts[entry.id] = _over_budget(source)
             else:
                 receipts[entry.id] = _admitted(entry, result)
-                source.history_messages += result.added if pairs is history else 0
     if refused:
         entry, _, result = refused[0]
         cut_short = {(turn.user_id, turn.session_id) for _, turn, _ in refused}
@@ -102,27 +131,30 @@ def _admitted(entry: Entry, result: Admitted) -> Receipt:
 
 def _over_budget(source: Source) -> Receipt:
     if source.backfill == Backfill.CANCELLED:
-        return Receipt(State.EXCLUDED.value, reason=backfill.CANCELLED)
+        return Receipt(_EXCLUDED, reason=backfill.CANCELLED)
     return Receipt(State.OVER_BUDGET.value)
 
 
-def _unadmitted(source: Source, entry: Entry, outcome: Outcome, now: float) -> Receipt:
+def _unadmitted(source: Source, entry: Entry, outcome: Outcome, *, now: float, unread_before: float) -> Receipt:
     reasons = (outcome.errors[0], " ".join(outcome.errors[1:])) if outcome.errors else ("", "")
     if outcome.disposition is Disposition.EXCLUDED:
-        return Receipt(State.EXCLUDED.value, None, *reasons, entry.mapping_revision)
-    if outcome.disposition is not Disposition.PENDING:
-        return Receipt(State.HELD.value, None, *reasons)
-    if outcome.retry_at is not None:
-        return Receipt(State.SETTLING.value, float(outcome.retry_at), *reasons, messages=entry.messages)
+        return Receipt(_EXCLUDED, None, *reasons, entry.mapping_revision)
+    connection = source.stream.connection
+    if outcome.disposition is Disposition.PENDING and outcome.retry_at is not None:
+        due_at: float | None = float(outcome.retry_at)
+        if (entry.created_at or 0) < unread_before:
+            # New records are mapped before due ones, so a file's event comes up again after the rest of the file.
+            due_at = None if connection.is_pulled else now
+        return Receipt(State.SETTLING.value, due_at, *reasons, messages=entry.messages)
+    if outcome.disposition is not Disposition.PENDING or connection.provider == Kind.FILE:
+        return Receipt(_HELD, None, *reasons)
 
-    # A provider is asked again at doubling intervals. Pushed records need no asking: the missing part wakes its trace.
-    waited, deadline = now - entry.first_seen_at, entry.first_seen_at + PENDING_SECONDS
-    ask_at = now + max(MINUTE / 2, waited) if source.stream.connection.is_pulled else None
-    if now >= deadline:
-        return Receipt(State.HELD.value, ask_at if waited < LOOKED_FOR_SECONDS else None, *reasons)
-    if ask_at:
-        return Receipt(State.INCOMPLETE.value, min(ask_at, deadline), *reasons, messages=entry.messages)
-    return Receipt(State.SETTLING.value, deadline, *reasons, messages=entry.messages)
+    # Pushed records need no asking: the missing part wakes its trace.
+    ask_at = next_try(entry.first_seen_at, now=now) if connection.is_pulled else None
+    if now >= (deadline := entry.first_seen_at + PENDING_SECONDS):
+        return Receipt(_HELD, ask_at, *reasons)
+    state = State.INCOMPLETE if connection.is_pulled else State.SETTLING
+    return Receipt(state.value, ask_at or deadline, *reasons, messages=entry.messages)
 
 
 def _write(source: Source, entries: Sequence[Entry], receipts: dict[int, Receipt]) -> None:

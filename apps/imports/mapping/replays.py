@@ -8,11 +8,12 @@ from django.db.models import Count, Max, QuerySet
 from apps.core.errors import Conflict
 from apps.core.leases import Lease
 from apps.imports.locking import changing
-from apps.imports.mapping.arrivals import BATCH_RECORDS, load_batch
-from apps.imports.mapping.outcomes import outcomes_of, traces_of
+from apps.imports.mapping.arrivals import BATCH_BYTES, BATCH_RECORDS
+from apps.imports.mapping.outcomes import outcomes_of
 from apps.imports.mapping.receipts import store_outcomes
 from apps.imports.models import Replay, Source, SourceState
 from apps.streams.models import InboxRecord, State
+from apps.streams.traces import load_traces
 
 _SETTLED = (State.HELD, State.EXCLUDED, State.REPLAYED, State.IMPORTED)
 
@@ -44,8 +45,8 @@ def continue_replay(source: Source, lease: Lease) -> bool:
         for state in (_SETTLED if reimport else [State.HELD])
         for row in rest.filter(state=state).values_list("id", "trace_hash")[:BATCH_RECORDS]
     )[:BATCH_RECORDS]
-    entries = load_batch(source, [trace_hash for _, trace_hash in rows])
-    loaded, targets = {entry.id: entry for entry in entries}, []
+    traces = load_traces(source.pk, [(trace_hash, id) for id, trace_hash in rows], max_bytes=BATCH_BYTES)
+    loaded, targets = {entry.id: entry for entry in traces.entries}, []
     for id, _ in rows:
         if id not in loaded:
             break
@@ -55,7 +56,6 @@ def continue_replay(source: Source, lease: Lease) -> bool:
     # The stored histories come from the mapping that is being replaced, so only held records are checked against them.
     fresh = [entry for entry in targets if entry.state != State.HELD]
     held = [entry for entry in targets if entry.state == State.HELD]
-    traces = traces_of(entries)
     outcomes = outcomes_of(source, fresh, traces, now=now, append_late=True, afresh=True)
     outcomes += outcomes_of(source, held, traces, now=now, append_late=replay.append_late)
     replay.done = min(replay.total, replay.done + len(targets)) if targets else replay.total

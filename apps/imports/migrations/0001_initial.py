@@ -71,6 +71,7 @@ class Migration(migrations.Migration):
                 ('width', models.FloatField(help_text='Seconds that the next window may span.')),
                 ('narrowed', models.BooleanField(default=False, help_text='A window has timed out, so they widen slowly.')),
                 ('halvings', models.PositiveSmallIntegerField(default=0, help_text='How many times the page size is halved.')),
+                ('failures', models.PositiveIntegerField(default=0, help_text='Since its last page.')),
                 ('window_start', models.FloatField(blank=True, null=True)),
                 ('window_end', models.FloatField(blank=True, null=True)),
                 ('catches_up', models.BooleanField(default=False, help_text='The open window ends at the present.')),

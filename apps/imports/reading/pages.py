@@ -3,11 +3,20 @@ import time
 from django.db import transaction
 
 from apps.connections.access import Urgency, calling
-from apps.connections.providers.base import Page, Provider, ProviderOverloaded, ProviderUnavailable, Query, RateLimited
+from apps.connections.providers.base import (
+    Page,
+    PageTooLarge,
+    Provider,
+    ProviderOverloaded,
+    ProviderUnavailable,
+    Query,
+    RateLimited,
+)
 from apps.connections.providers.filters import compile_filters, filter_execution
+from apps.connections.providers.records import unreadable_record
 from apps.core.errors import TurnlightError
 from apps.core.leases import Lease
-from apps.core.times import MINUTE
+from apps.core.times import MINUTE, to_iso
 from apps.imports.models import Cursor, Source
 from apps.imports.reading import lookups, plans
 from apps.mappings.services import metadata_keys
@@ -17,6 +26,7 @@ from apps.streams.models import Stream
 Kind = Cursor.Kind
 
 LONGEST_BACKOFF_SECONDS = 5 * MINUTE
+_PERSISTENT_FAILURES = 3
 _READ_STATE = ["next_read_at", "read_failures", "read_code", "read_message", "last_read_at"]
 
 
@@ -37,17 +47,19 @@ def read_next_page(source: Source, lease: Lease) -> bool:
             query = Query(stream.external_project_id, start, end, stream.filters, cursor.token or None, limit, keys)
             page = _read(provider, cursor, query)
     except TurnlightError as error:
-        _wait_after(error, source, cursor)
         with transaction.atomic():
             lease.fence()
+            _wait_after(error, source, cursor)
             source.save(update_fields=_READ_STATE)
-            cursor.save()
+            _save(cursor)
         return True
 
     passes = compile_filters(stream.filters)
     arrivals = inbox.Arrivals(lambda record: passes(record) and source.collects(inbox.created_at(record)), page.records)
     now = time.time()
-    source.read_failures, source.read_code, source.read_message, source.last_read_at = 0, "", "", now
+    source.read_failures, cursor.failures, source.last_read_at = 0, 0, now
+    if not source.cursors.filter(failures__gte=_PERSISTENT_FAILURES).exclude(kind=cursor.kind).exists():
+        source.read_code = source.read_message = ""
     with transaction.atomic():
         lease.fence()
         source.save(update_fields=_READ_STATE)
@@ -75,32 +87,51 @@ def _next_cursor(source: Source, now: float) -> Cursor | None:
 
 
 def _read(provider: Provider, cursor: Cursor, query: Query) -> Page:
-    match cursor.kind:
-        case Kind.LOOKUP:
-            return provider.read_traces(query, cursor.trace_ids)
-        case Kind.LIVE:
-            return provider.read_changes(query)
-        case Kind.SCORES:
-            return provider.read_scores(query)
-    return provider.read_window(query)
+    try:
+        match cursor.kind:
+            case Kind.LOOKUP:
+                return provider.read_traces(query, cursor.trace_ids)
+            case Kind.LIVE:
+                return provider.read_changes(query)
+            case Kind.SCORES:
+                return provider.read_scores(query)
+        return provider.read_window(query)
+    except PageTooLarge as error:
+        if query.limit > 1 or not plans.is_narrowest(cursor):
+            raise
+        # No page can get past this row, so a held record takes the place of the rest of the read.
+        cursor.narrowed = False
+        place = f"trace {cursor.trace_ids[0]}" if cursor.trace_ids else f"the second from {to_iso(query.start)}"
+        reason = f"{error.message} That was one row, of {place}. It was passed over, with any that follow it there."
+        return Page([unreadable_record(reason=reason, text=place)], None)
 
 
 def _wait_after(error: TurnlightError, source: Source, cursor: Cursor) -> None:
+    """A read that fails goes behind the others, so that it cannot block them."""
     now = time.time()
     source.read_code, source.read_message = error.code, error.message
     if isinstance(error, RateLimited):
         source.next_read_at = now + max(error.retry_after, 0.05)
         return
     source.read_failures += 1
-    wait = min(2 ** min(source.read_failures, 20) / 8, LONGEST_BACKOFF_SECONDS)
-    if isinstance(error, ProviderOverloaded):
-        plans.after_overload(cursor, failures=source.read_failures)
-    elif not isinstance(error, ProviderUnavailable):
-        # The provider's cursor may be what it refused. The read goes to the back, so that it cannot block the others.
-        cursor.token, cursor.due_at, wait = "", now + LONGEST_BACKOFF_SECONDS, max(wait, MINUTE)
-    elif error.code == "provider_cursor_repeated":
+    cursor.failures += 1
+    is_overload, is_size = isinstance(error, ProviderOverloaded), isinstance(error, PageTooLarge)
+    is_refusal = not isinstance(error, ProviderUnavailable)
+    # Waiting makes no page smaller.
+    source.next_read_at = now if is_size else now + max(_backoff(source.read_failures), MINUTE * is_refusal)
+    cursor.due_at = now if is_size else now + max(_backoff(cursor.failures), 2 * MINUTE * is_refusal)
+    if is_overload:
+        plans.after_overload(cursor)
+    elif is_refusal or error.code == "provider_cursor_repeated":
+        # The provider's cursor may be what it refused.
         cursor.token = ""
-    source.next_read_at = now + wait
+    blames_query = is_overload or error.code == "provider_query_refused"
+    if cursor.kind == Kind.LOOKUP and blames_query and cursor.failures >= _PERSISTENT_FAILURES:
+        lookups.after_failure(cursor, may_give_up=not is_size, now=now)
+
+
+def _backoff(failures: int) -> float:
+    return min(2 ** min(failures, 20) / 8, LONGEST_BACKOFF_SECONDS)
 
 
 def _save(cursor: Cursor) -> None:

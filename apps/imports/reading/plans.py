@@ -46,7 +46,9 @@ def start_live(source: Source, *, scores_from: float) -> None:
     for kind, plan in _PLANS.items():
         if kind == Kind.LIVE or not provider.tracks_changes:
             position = scores_from if kind == Kind.SCORES else now - (plan.lag or provider.change_overlap)
-            due_at = now + (plan.polls * settings.TURNLIGHT_POLL_SECONDS if plan.lag else 0)
+            if plan.lag and not (source.history_end and position < source.history_end):
+                position = now
+            due_at = position + plan.lag + plan.polls * settings.TURNLIGHT_POLL_SECONDS if plan.lag else now
             source.cursors.create(kind=kind, position=position, due_at=due_at, width=_WIDEST)
 
 
@@ -96,12 +98,19 @@ def after_page(cursor: Cursor, *, token: str | None, rows: int, limit: int, over
     return None
 
 
-def after_overload(cursor: Cursor, *, failures: int) -> None:
+def is_narrowest(cursor: Cursor) -> bool:
+    if cursor.kind == Kind.LOOKUP:
+        return len(cursor.trace_ids) == 1
+    # The bounds are large floats, whose difference is not exact.
+    return (cursor.window_end or 0) - (cursor.window_start or 0) < _NARROWEST * 1.01
+
+
+def after_overload(cursor: Cursor) -> None:
     """Ask for less: a smaller page first, and a narrower window if that does not help."""
     cursor.halvings = min(cursor.halvings + 1, 10)
     if cursor.window_start is None or cursor.window_end is None or cursor.kind == Kind.LOOKUP:
         return
-    if failures >= (4 if cursor.token else 2):
+    if cursor.failures >= (4 if cursor.token else 2):
         cursor.narrowed = True
         _close(cursor, width=max(_NARROWEST, (cursor.window_end - cursor.window_start) / 4))
 

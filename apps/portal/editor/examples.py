@@ -14,7 +14,7 @@ from apps.mappings.engine.preview import preview
 from apps.mappings.engine.spans import SpanTree
 from apps.mappings.services import Definition, engine_input
 from apps.streams.models import UNFINISHED, Sample, State
-from apps.streams.sampling.services import get_sample, latest_sample, request_sample
+from apps.streams.sampling.services import get_sample, latest_sample, recent_inbox_sample, request_sample
 
 DISPOSITIONS = ("ready", "held", "excluded")
 
@@ -23,7 +23,8 @@ def find_sample(source: Source, id: str, *, reason: str) -> Sample:
     """The sample with this id or, if that is gone, one to take its place."""
     with suppress(NotFound, Expired):
         return get_sample(source.stream.project, id, stream=source.stream)
-    latest = None if _has_own_records(source) else latest_sample(source.stream)
+    stream = source.stream
+    latest = recent_inbox_sample(stream, held_reason=reason) if _has_own_records(source) else latest_sample(stream)
     if latest and (latest.status in UNFINISHED or (latest.status == Sample.Status.COMPLETE and latest.example_ids)):
         return latest
     return new_sample(source, reason=reason)

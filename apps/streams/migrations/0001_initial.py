@@ -85,6 +85,7 @@ class Migration(migrations.Migration):
                 ('digest', models.BigIntegerField(editable=False)),
                 ('size', models.PositiveIntegerField(help_text='Bytes of JSON.')),
                 ('created_at', models.FloatField(blank=True, null=True)),
+                ('is_root', models.BooleanField(db_default=False)),
                 ('first_seen_at', models.FloatField()),
                 ('state', models.SmallIntegerField(choices=[(0, 'Waiting to be mapped'), (1, 'Context, just arrived'), (2, 'Context'), (3, 'Waiting for the rest of its trace to be read'), (4, 'Waiting for a missing part'), (5, 'Waiting for time to pass'), (6, 'Waiting for a higher history budget'), (7, 'Held'), (8, 'Excluded'), (9, 'Replayed'), (10, 'Imported')])),
                 ('due_at', models.FloatField(blank=True, help_text='When it is next read or mapped again.', null=True)),
@@ -97,7 +98,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name': 'record',
-                'indexes': [models.Index(fields=['stream', 'state', 'id'], name='record_by_state'), models.Index(condition=models.Q(('due_at__isnull', False)), fields=['stream', 'due_at'], name='record_by_due')],
+                'indexes': [models.Index(fields=['stream', 'state', 'id'], name='record_by_state'), models.Index(condition=models.Q(('due_at__isnull', False)), fields=['stream', 'due_at'], name='record_by_due'), models.Index(condition=models.Q(('state', 7), ('state', 8), _connector='OR'), fields=['stream', 'state', 'reason', 'id'], name='record_by_reason')],
                 'constraints': [models.UniqueConstraint(fields=('stream', 'trace_hash', 'external_id'), name='one_record_per_id')],
             },
         ),

@@ -65,8 +65,8 @@ class Dates:
         if self._order or len(self._proofs) == 1:
             return DATE_ORDERS.index(self._order or next(iter(self._proofs)))
         raise InvalidInput(
-            f"The date {self._ambiguous} could have the day or the month first. Set the date order "
-            "(--date-order day-first or --date-order month-first), or write dates as 2026-02-01.",
+            f"The date {self._ambiguous} could have the day or the month first. "
+            "Set the date order, or write dates as 2026-02-01.",
             code="ambiguous_date",
         )
 

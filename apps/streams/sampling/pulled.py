@@ -19,14 +19,7 @@ from apps.core.times import DAY
 from apps.streams.inbox import is_selected
 from apps.streams.models import UNFINISHED, Sample
 from apps.streams.packing import compress, unpack
-from apps.streams.sampling.evidence import (
-    BUCKETS,
-    MAX_BYTES,
-    ROW_LIMIT,
-    SampledTrace,
-    finish,
-    in_turns,
-)
+from apps.streams.sampling.evidence import MAX_BYTES, ROW_LIMIT, SampledTrace, finish, in_turns
 
 _ROWS_PER_BUCKET = 200
 _PAGES_PER_BUCKET = 3
@@ -110,10 +103,12 @@ class _Reader:
         if page.cursor and not found and self.progress.pages < _PAGES_PER_BUCKET:
             return
         cut_off = bool(page.cursor) or start > bucket["start"]
-        self.sample.truncated |= cut_off or len(found) > ROW_LIMIT
+        # Half of the room that is left, so that one large record fits and later buckets still get some.
+        kept = _fitting(list(found.values())[:ROW_LIMIT], (MAX_BYTES - len(jsontext.encode(self.progress.found))) // 2)
+        self.sample.truncated |= cut_off or len(kept) < len(found)
         bucket["status"] = "sampled" if found else "unread" if cut_off else "empty"
         bucket["code"] = "scan_limit" if bucket["status"] == "unread" else None
-        self._end_bucket(_fitting(list(found.values())[:ROW_LIMIT], MAX_BYTES // BUCKETS))
+        self._end_bucket(kept)
 
     def _end_bucket(self, found: list[Record]) -> None:
         progress = self.progress
@@ -175,8 +170,9 @@ class _Reader:
 
 
 def _fitting(records: list[Record], room: int) -> list[Record]:
-    for count, record in enumerate(records):
-        room -= len(jsontext.encode(record))
-        if room < 0:
-            return records[: max(count, 1)]
-    return records
+    kept = []
+    for record in records:
+        if (size := len(jsontext.encode(record))) <= room:
+            kept.append(record)
+            room -= size
+    return kept or records[:1]

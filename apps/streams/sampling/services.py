@@ -5,12 +5,12 @@ from django.db import transaction
 from apps.core.background import wake
 from apps.core.errors import Conflict, Expired, NotFound, check_revision
 from apps.core.ids import row_id
-from apps.core.times import DAY, MINUTE
+from apps.core.times import DAY, HOUR, MINUTE
 from apps.projects.models import Project
 from apps.streams.models import UNFINISHED, Sample, Stream, lock_stream
 from apps.streams.packing import unpack
 from apps.streams.sampling.evidence import BUCKETS, Evidence
-from apps.streams.sampling.stored import sample_inbox
+from apps.streams.sampling.stored import newest_held, sample_inbox
 
 TTL_SECONDS = DAY
 DEFAULT_WINDOW_SECONDS = 30 * DAY
@@ -62,6 +62,14 @@ def get_sample(project: Project, id: int | str, *, stream: Stream | None = None)
 
 def latest_sample(stream: Stream) -> Sample | None:
     return stream.samples.filter(expires_at__gt=time.time()).last()
+
+
+def recent_inbox_sample(stream: Stream, *, held_reason: str) -> Sample | None:
+    """One of the last hour that shows the newest record held for this reason, if any is."""
+    newest = set(newest_held(stream, held_reason).values_list("external_id", flat=True)[:1])
+    recent = stream.samples.filter(window_start=None, expires_at__gt=time.time() + TTL_SECONDS - HOUR)
+    showing = (one for one in recent.defer("evidence").reverse() if one.example_ids and newest <= {*one.example_ids})
+    return next(showing, None)
 
 
 def evidence_of(sample: Sample) -> Evidence:

@@ -25,21 +25,28 @@ class Command(TurnlightCommand):
         parser.add_argument("--replace", action="store_true", help="replace turns that were imported before")
 
     def handle(self, *, files: list[Path], mapping: Path | None, project: str | None, **options: Any) -> None:
-        source = import_files(
-            ensure_project(project),
-            files,
-            name=jsontext.storable(files[0].name) + (f" and {len(files) - 1} more" if files[1:] else ""),
-            definition=_read_mapping(mapping) if mapping else None,
-            date_order=options["date_order"],
-            overwrite=options["replace"],
-            show_progress=True,
-        )
+        try:
+            source = import_files(
+                ensure_project(project),
+                files,
+                name=jsontext.storable(files[0].name) + (f" and {len(files) - 1} more" if files[1:] else ""),
+                definition=_read_mapping(mapping) if mapping else None,
+                date_order=options["date_order"],
+                overwrite=options["replace"],
+                show_progress=True,
+            )
+        except InvalidInput as error:
+            if error.code == "ambiguous_date":
+                error.message += " Give --date-order day-first or --date-order month-first."
+            raise
         counts = record_counts(source)
         self._report(source, counts)
-        if counts["replayed"] and not (counts["imported"] or counts["held"] or options["replace"]):
+        if counts["replayed"] and not (counts["imported"] or counts["held"] or counts["pending"] or options["replace"]):
             connection = source.stream.connection
             delete_connection(connection, revision=connection.revision, lifecycle_revision=source.revision)
-            self.stdout.write("The project already had all of these turns. --replace maps them again.")
+            self.stdout.write(
+                "The project already had all of these turns, so no source is kept. --replace maps them again."
+            )
 
     def _report(self, source: Source, counts: dict[str, int]) -> None:
         write = self.stdout.write

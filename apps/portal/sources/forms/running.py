@@ -70,9 +70,3 @@ class UploadForm(ServiceForm):
 
     def field_for(self, error: TurnlightError) -> str | None:
         return "date_order" if error.code in ("ambiguous_date", "wrong_date_order") else "file"
-
-    def explain(self, error: TurnlightError) -> str:
-        if error.code != "ambiguous_date":
-            return error.message
-        # The reader's advice names a command-line option.
-        return f"{error.message.rpartition(' Set the date order')[0] or error.message} Choose, and upload again."
