@@ -13,8 +13,9 @@ from apps.insights.moved.sides import NO_JUDGE, Count, Noisy, Side, by_judge
 
 MIN_PAIRS = 30
 MIN_OVERLAP = 50
+OVERLAP_PER_PAIR = 20
 CHANCE_SHIFT = 3
-"""In standard errors: a judge's share of the verdicts wanders this far without anything having changed."""
+"""In standard errors: the share of reported outcomes wanders this far without anything having changed."""
 
 
 class Pair(NamedTuple):
@@ -64,12 +65,13 @@ class _Judges:
         terms: list[tuple[float, Noisy]] = []
         unmeasured, paired, overlapping = 0.0, 0, 0
         for judge, shifts in self.shifts.items():
-            if judge == reference or self._is_chance(judge, shift := sum(shifts.values())):
+            shift, moved = sum(shifts.values()), sum(map(abs, shifts.values()))
+            if judge == reference or moved < 1e-12 or (judge == NO_JUDGE and self._is_chance(shift)):
                 continue
             if NO_JUDGE in (judge, reference):
                 # Teams choose which outcomes they report, so those sessions say nothing of the others.
                 unmeasured += abs(shift)
-            elif (found := sum(table.total() for table in self._tables[judge, reference].values())) >= MIN_PAIRS:
+            elif (found := self._paired(judge, reference)) >= MIN_PAIRS:
                 terms += self._from_pairs(judge, reference)
                 paired += found
             elif (overlap := self._overlap(judge, reference)) is not None:
@@ -77,16 +79,17 @@ class _Judges:
                 terms.append((shift, Noisy(value, ((high - low) / (2 * Z)) ** 2)))
                 overlapping += int(overlap.compared_with + overlap.compared_without)
             else:
-                unmeasured += abs(shift)
+                unmeasured += moved
         value = sum(shift * leniency.value for shift, leniency in terms)
         variance = sum(shift**2 * leniency.variance for shift, leniency in terms)
         return JudgePart(Noisy(value, variance), unmeasured, paired, overlapping)
 
-    def _is_chance(self, judge: int, shift: float) -> bool:
-        counts = [by_judge(side.figures).get(judge, Count()).n for side in self.sides]
-        share = sum(counts) / sum(side.n for side in self.sides)
-        error = math.sqrt(share * (1 - share) * sum(1 / side.n for side in self.sides))
-        return abs(shift) <= (CHANCE_SHIFT * error if all(counts) else 0) + 1e-12
+    def _is_chance(self, shift: float) -> bool:
+        """Of a shift in the share of reported outcomes."""
+        counts = [(by_judge(side.figures).get(NO_JUDGE, Count()).n, side.n) for side in self.sides]
+        share = sum(reported for reported, _ in counts) / sum(n for _, n in counts)
+        error = math.sqrt(share * (1 - share) * sum(1 / n for _, n in counts))
+        return all(0 < reported < n for reported, n in counts) and abs(shift) <= CHANCE_SHIFT * error
 
     @cached_property
     def _tables(self) -> defaultdict[tuple[int, int], defaultdict[str, Counter[tuple[bool, bool]]]]:
@@ -95,6 +98,9 @@ class _Judges:
         for pair in self._pairs():
             tables[pair.earlier, pair.later][pair.source][pair.was_success, pair.is_success] += 1
         return tables
+
+    def _paired(self, earlier: int, later: int) -> int:
+        return sum(table.total() for table in self._tables[earlier, later].values())
 
     def _from_pairs(self, judge: int, reference: int) -> list[tuple[float, Noisy]]:
         """A rubric may treat sources differently, so one with enough pairs goes by its own."""
@@ -121,7 +127,9 @@ class _Judges:
                     both = {"n": one.n + other.n, "successes": one.successes + other.successes}
                     strata.append(stratum_terms({judge: (*one, 0, 0)}, **both))
         terms = Terms._make(sum_terms(strata)[judge]) if strata else None
-        return terms if terms and min(terms.compared_with, terms.compared_without) >= MIN_OVERLAP else None
+        # Sessions that were judged again may have been chosen for their verdict, so they must be few among these.
+        needed = max(MIN_OVERLAP, OVERLAP_PER_PAIR * (self._paired(judge, reference) + self._paired(reference, judge)))
+        return terms if terms and min(terms.compared_with, terms.compared_without) >= needed else None
 
 
 def _leniency(table: Counter[tuple[bool, bool]], passed: float) -> Noisy:
