@@ -14,6 +14,7 @@ from apps.llm.adapting import bounded, shown_by, was_truncated, without_rejected
 from apps.llm.apis import Completion, Prompt, api_of
 from apps.llm.budget import Spent
 from apps.llm.errors import CutOff, MalformedReply, ModelError, PromptTooLong, Timeout
+from apps.llm.pacing import pace_of
 from apps.llm.replies import find_answer
 from apps.llm.services import id_of, known_capabilities, remember_capabilities
 from apps.llm.tokens import estimate_tokens
@@ -124,7 +125,8 @@ class _Call:
             connection.close_if_unusable_or_obsolete()
         spent = Spent(size, 0, estimated=True)
         try:
-            completion = api.complete(prompt)
+            with pace_of(self.model).timing(self.model.timeout):
+                completion = api.complete(prompt)
             spent = _usage_of(completion, size, prompt.output_limit)
         except ModelError as error:
             if not error.maybe_billed:

@@ -22,6 +22,7 @@ from apps.evaluation.judging.sitting import claim_session
 from apps.evaluation.ledger import ready_to_judge
 from apps.evaluation.models import Assessment, RegenerateJob, ShadowComparison
 from apps.evaluation.pauses import current_pause
+from apps.llm.pacing import pace_of
 from apps.llm.services import projects_with_a_model
 
 Claim = Callable[[], Lease | None]
@@ -41,10 +42,11 @@ def free_seats() -> list[int]:
         | Exists(ShadowComparison.objects.filter(pending=True, **own))
         | Exists(RegenerateJob.objects.filter(status=RegenerateJob.Status.RUNNING, **own))
     )
-    seats, threads = [], settings.TURNLIGHT_JUDGE_THREADS
+    seats = []
     for project_id in busy.values_list("pk", flat=True):
         if bench := _open_bench(project_id):
-            seats += [(number, project_id) for number, _ in enumerate(islice(_work(bench), threads))]
+            work = islice(_work(bench), pace_of(bench.model).limit)
+            seats += [(number, project_id) for number, _ in enumerate(work)]
     return [project_id for _, project_id in sorted(seats)]
 
 
@@ -53,8 +55,9 @@ def judge_some(project_id: int) -> None:
     for _ in time_slice():
         if not (bench := _open_bench(project_id)):
             return
-        if not _do_next(bench):
-            return
+        with pace_of(bench.model).seat() as seated:
+            if not (seated and _do_next(bench)):
+                return
 
 
 def _do_next(bench: Bench) -> bool:
