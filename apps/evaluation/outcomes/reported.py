@@ -44,6 +44,7 @@ def report_outcomes(project_id: int, results: Sequence[Mapping[str, Any]], *, sc
 
     Only `session_id` and `is_success` are needed, and `user_id` where users share a session id. Of two outcomes for
     one session, the later one stays. `scripted` marks made-up outcomes, whose sessions no judge will read unasked.
+    A caller that knows which messages were corrections gives their ids as `correction_messages`.
     """
     lock_project(project_id)
     targets = _find_targets(project_id, results)
@@ -87,6 +88,7 @@ def _values(result: Mapping[str, Any], target: _Target) -> dict[str, Any]:
         "failure_reason": result.get("failure_reason"),
         "is_escalated": result.get("is_escalated", False),
         "corrections": result.get("number_of_correction_per_session", 0),
+        "correction_messages": result.get("correction_messages", []),
         "turns_to_resolution": result.get("user_turns_to_resolution"),
         "agent_version": result.get("agent_version", target.agent_version),
         "evaluation_name": result.get("evaluation_name", "agent_success"),

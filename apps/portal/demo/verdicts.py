@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from apps.conversations.models import Message
-from apps.evaluation.models import Diagnosis, Impact, Lean, Verdict
+from apps.evaluation.models import Diagnosis, Impact, Lean
 from apps.evaluation.outcomes.reported import MAX_RESULTS, report_outcomes
 from apps.evaluation.outcomes.scripted import (
     ScriptedComparison,
@@ -37,7 +37,8 @@ def script_verdicts(project: Project, conversations: list[Conversation], script:
     judged = [each for number, each in enumerate(conversations, 1) if number % UNJUDGED_ONE_IN]
 
     for start in range(0, len(judged), MAX_RESULTS):
-        _report(project, judged[start : start + MAX_RESULTS], messages)
+        outcomes = [_outcome(each, messages[each.session_id]) for each in judged[start : start + MAX_RESULTS]]
+        report_outcomes(project.pk, outcomes, scripted=True)
     script_comparisons(
         project.pk,
         [_comparison(each, messages[each.session_id][1], random) for each in conversations if each.exchanges[0].shadow],
@@ -52,15 +53,8 @@ def script_verdicts(project: Project, conversations: list[Conversation], script:
     )
 
 
-def _report(project: Project, conversations: list[Conversation], messages: dict[str, list[int]]) -> None:
-    reported = report_outcomes(project.pk, [_outcome(each) for each in conversations], scripted=True)
-    for conversation, pk in zip(conversations, reported.result_ids, strict=True):
-        asked = zip(conversation.exchanges, messages[conversation.session_id][::2], strict=True)
-        if corrections := [message for exchange, message in asked if exchange.corrects]:
-            Verdict.objects.filter(pk=pk).update(correction_messages=corrections)
-
-
-def _outcome(conversation: Conversation) -> dict[str, Any]:
+def _outcome(conversation: Conversation, messages: list[int]) -> dict[str, Any]:
+    asked = zip(conversation.exchanges, messages[::2], strict=True)
     return {
         "user_id": conversation.user_id,
         "session_id": conversation.session_id,
@@ -69,6 +63,7 @@ def _outcome(conversation: Conversation) -> dict[str, Any]:
         "failure_reason": conversation.reason or None,
         "is_escalated": conversation.escalated,
         "number_of_correction_per_session": conversation.corrections,
+        "correction_messages": [message for exchange, message in asked if exchange.corrects],
         "user_turns_to_resolution": conversation.corrections + 1 if conversation.success else None,
     }
 

@@ -6,14 +6,12 @@ from django.utils.html import format_html
 
 from apps.core.times import to_datetime
 from apps.evaluation.sessions.transcript import Line
-from apps.portal.sessions.address import failure_label
 from apps.portal.sessions.matches import marked
 
 SHOWN_CHARACTERS = 3_000
 SHOWN_TOOL_CALLS = 12
 
 register = template.Library()
-register.filter("failure_label", failure_label)
 
 
 @register.simple_tag(takes_context=True)
