@@ -7,6 +7,7 @@ from apps.conversations.admission import retract
 from apps.core.background import run_due_work
 from apps.core.times import DAY
 from apps.evaluation.configuration import update_settings
+from apps.evaluation.judging.jobs import draw_sample
 from apps.llm.models import ModelSettings
 from apps.projects.services import create_project
 from tests.conftest import api_client
@@ -24,13 +25,15 @@ def start(api):
 
 
 def test_a_job_judges_a_sample_of_each_day_and_source(project, api, model):
-    update_settings(project.pk, sampling_rate=0.0, sample_per_stratum=2)
+    update_settings(project.pk, sample_per_stratum=2)
     strata = {"a": (MONDAY, "web", 5), "b": (MONDAY, "app", 1), "c": (MONDAY + DAY, "web", 3)}
     store(
         project,
         *(turn(f"{name}{n}", at, name, source=s) for name, (at, s, size) in strata.items() for n in range(size)),
     )
     store(project, turn("before", MONDAY - 1), turn("reaches", MONDAY - 1, "r"), turn("reaches", WEEK["to_ts"]))
+    run_due_work()
+    model.calls.clear()
 
     assert api.get("/api/evaluations/estimate", {"of": "regenerate", **WEEK}).json()["sessions"] == 6
     started = api.post(URL, WEEK).json()
@@ -42,6 +45,19 @@ def test_a_job_judges_a_sample_of_each_day_and_source(project, api, model):
     done = api.get(job).json()
     assert done.items() >= {"status": "completed", "total": 10, "sampled_count": 6, "completed": 6, "failed": 0}.items()
     assert sorted(evidence(call)[0]["text"] for call in model.calls) == list("aabccr")
+
+
+def test_a_job_gives_unsampled_sessions_one_chance_whatever_their_source(project):
+    update_settings(project.pk, sampling_rate=0.05, sample_per_stratum=30)
+    store(project, *(turn(f"s{n}", source="small" if n < 30 else "large") for n in range(330)))
+    draws = dict(project.sessions.values_list("pk", "draw"))
+    chance = sorted(project.sessions.filter(source="large").values_list("draw", flat=True))[30]
+
+    def below(limit):
+        return {pk for pk, draw in draws.items() if draw < limit}
+
+    assert set(draw_sample(project.pk, **WEEK).session_ids) == below(max(chance, 0.05))
+    assert set(draw_sample(project.pk, **WEEK, keep_to_sampling=True).session_ids) == below(min(chance, 0.05))
 
 
 def test_a_failure_is_listed_and_keeps_the_old_verdict(project, api, model, clock):

@@ -81,7 +81,8 @@ class EstimateView(WireView):
         asked, project_id = validated(self.query, request.query_params.dict()), project_of(request).pk
         match asked["of"]:
             case "regenerate":
-                estimate = estimates.estimate_job(project_id, from_ts=asked["from_ts"], to_ts=asked["to_ts"])
+                sample = jobs.draw_sample(project_id, from_ts=asked["from_ts"], to_ts=asked["to_ts"])
+                estimate = estimates.estimate_job(project_id, sample)
             case "history":
                 estimate = estimates.estimate_history(project_id)
             case _:

@@ -15,7 +15,7 @@ from apps.evaluation.judges.session import session_question
 from apps.evaluation.judges.tags import tags_question
 from apps.evaluation.judges.transcript import read_lines
 from apps.evaluation.judging.history import outdated_sessions
-from apps.evaluation.judging.jobs import draw_sample
+from apps.evaluation.judging.jobs import Sample
 from apps.evaluation.models import Verdict
 from apps.llm.errors import PromptTooLong
 from apps.llm.values import Model
@@ -47,9 +47,8 @@ def estimate_history(project_id: int, *, start: float | None = None) -> CostEsti
     return _estimate_sessions(_bench(project_id), outdated_sessions(project_id).filter(dated_at__gte=start or 0))
 
 
-def estimate_job(project_id: int, *, from_ts: int, to_ts: int) -> CostEstimate:
-    """For `start_job`. Its `sessions` is the number after sampling."""
-    ids = draw_sample(project_id, from_ts=from_ts, to_ts=to_ts).session_ids
+def estimate_job(project_id: int, sample: Sample) -> CostEstimate:
+    ids = sample.session_ids
     return estimate_like(project_id, list(Session.objects.filter(pk__in=ids[:SAMPLE_SIZE])), len(ids))
 
 

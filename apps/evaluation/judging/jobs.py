@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -45,15 +45,29 @@ class Progress(NamedTuple):
     """`over_budget` or `rate_limited`."""
 
 
-def draw_sample(project_id: int, *, from_ts: int, to_ts: int) -> Sample:
-    """From the sessions with a turn in the window, both ends included: up to the setting for each day and source."""
+def draw_sample(project_id: int, *, from_ts: int, to_ts: int, keep_to_sampling: bool = False) -> Sample:
+    """From the sessions with a turn in the window, both ends included: up to the setting for each day and source.
+
+    The cap favours small sources, so it must not decide which sessions count in the rates. Those that would not count
+    without the job are all given one chance: that of the fullest day and source. Even so the window's days then weigh
+    more than others, which `keep_to_sampling` prevents in a project that samples at all.
+    """
     in_window = Turn.objects.filter(session=OuterRef("pk"), created_at__gte=from_ts, created_at__lt=to_ts + 1)
     sessions = Session.objects.filter(Exists(in_window), project_id=project_id)
     strata = defaultdict(list)
-    for pk, started_at, source in sessions.values_list("pk", "started_at", "source").iterator(10_000):
-        strata[day_of(started_at), source].append(pk)
-    size = settings_of(project_id).sample_per_stratum
-    drawn = [pk for stratum in strata.values() for pk in random.sample(stratum, min(size, len(stratum)))]
+    columns = ("draw", "pk", "started_at", "source", "has_outcome", "evaluation_only")
+    for row in sessions.values_list(*columns, named=True).iterator(10_000):
+        strata[day_of(row.started_at), row.source].append(row)
+    settings = settings_of(project_id)
+    size, ranked = settings.sample_per_stratum, [sorted(stratum) for stratum in strata.values()]
+    chance = min((stratum[size].draw for stratum in ranked if len(stratum) > size), default=1.0)
+
+    def is_fair(row: Any) -> bool:
+        if keep_to_sampling and settings.rate(evaluation_only=False):
+            return settings.samples(row) and row.draw < chance
+        return settings.samples(row) or row.draw < chance
+
+    drawn = [row.pk for stratum in ranked for row in stratum[:size] if row.has_outcome or is_fair(row)]
     random.shuffle(drawn)
     return Sample(sum(map(len, strata.values())), drawn)
 

@@ -42,7 +42,13 @@ def answer(overview: Overview) -> Answer:
 
 def judged_alike(overview: Overview) -> bool:
     """Otherwise a change between the two periods may be the judge's and not the agent's."""
-    return _main_judge(overview.current.figures) == _main_judge(overview.baseline.figures)
+    now, before = overview.current.figures, overview.baseline.figures
+    if _main_judge(now) != _main_judge(before):
+        return False
+    if not (now.judges and before.judges):
+        return True
+    shares = [{pk: n / sum(side.judges.values()) for pk, n in side.judges.items()} for side in (now, before)]
+    return 1 - sum(min(share, shares[1].get(pk, 0)) for pk, share in shares[0].items()) <= NEGLIGIBLE
 
 
 def _main_judge(figures: Figures) -> int | None:

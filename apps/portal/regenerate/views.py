@@ -14,7 +14,7 @@ from apps.core.errors import Conflict
 from apps.core.times import DAY
 from apps.evaluation.judging.estimates import estimate_history, estimate_job
 from apps.evaluation.judging.history import retry_errors
-from apps.evaluation.judging.jobs import cancel_job, find_job, progress_of, running_job, start_job
+from apps.evaluation.judging.jobs import cancel_job, draw_sample, find_job, progress_of, running_job, start_job
 from apps.evaluation.models import RegenerateJob
 from apps.llm.services import model_for
 from apps.portal.dashboard.ledger import standstill
@@ -31,16 +31,18 @@ EARLIER_JOBS = 10
 def regenerate(request: HttpRequest, project: Project) -> HttpResponse:
     view, model = Selection.read(project, request.GET), model_for(project)
     window = {"from_ts": midnight(view.first), "to_ts": midnight(view.last) + DAY - 1}
+    sample = draw_sample(project.pk, **window, keep_to_sampling=True)
     if request.method == "POST" and model and not view.ignored:
         try:
-            return redirect("regenerate-job", project.slug, start_job(project.pk, **window).pk)
+            return redirect("regenerate-job", project.slug, start_job(project.pk, **window, sample=sample).pk)
         except Conflict:
             messages.warning(request, "A job is already running. Wait for it, or cancel it.")
     running = running_job(project.pk)
     context: dict[str, Any] = {
         "view": view,
         "model": model and model.name,
-        "estimate": estimate_job(project.pk, **window),
+        "estimate": estimate_job(project.pk, sample),
+        "candidates": sample.candidates,
         "running": running,
     }
     if not wants_fragment(request):
