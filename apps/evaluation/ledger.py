@@ -5,10 +5,11 @@ from functools import cached_property
 
 from django.conf import settings
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.lookups import LessThanOrEqual
 
 from apps.conversations.models import Hold, Judging, Session
+from apps.evaluation.models import Assessment
 from apps.evaluation.pauses import is_over_budget
 from apps.llm.services import model_for
 
@@ -43,6 +44,12 @@ def lasting_state(judging: str, hold: str, reported: bool) -> State:
 def ready_to_judge(now: float) -> Q:
     # Adding zero keeps the planner off the index by activity, from which it would sort the whole backlog by draw.
     return UNHELD & Q(LessThanOrEqual(F("active_at") + 0, now - settings.TURNLIGHT_QUIET_SECONDS))
+
+
+def unfinished_assessments(project_id: int) -> QuerySet[Assessment]:
+    """The judge gave up on learnings, tags or a second opinion, which the session's state does not show."""
+    given_up = Assessment.objects.filter(project_id=project_id, follow_up=False, attempts=0).exclude(error_code="")
+    return given_up.filter(session__judging__in=(Judging.DONE, Judging.SKIPPED))
 
 
 class Ledger:

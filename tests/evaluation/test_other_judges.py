@@ -109,15 +109,17 @@ def test_learnings_are_judged_for_a_reported_session_and_by_their_own_sampling_r
 
 
 def test_tags_come_from_the_verdict_and_a_failure_there_costs_no_second_verdict(project, api, model, clock):
-    update_settings(project.pk, tagging_definition="search: the agent searched.")
+    update_settings(
+        project.pk, tagging_definition="search: the agent searched. late-refund: it was slow. 或退款：退了钱"
+    )
     store(project, turn("s"))
-    model.cue(FAILURE, error(500, "Down."), {"tags": ["search", " search ", ""]})
+    model.cue(FAILURE, error(500, "Down."), {"tags": ["Search", " search ", "", "sear", "refund", "angry", "退款"]})
 
     run_due_work()
     assert results(api)[0]["tags"] is None
 
     judge_with_retries(clock)
-    assert (results(api)[0]["tags"], len(model.calls)) == (["search"], 3)
+    assert (results(api)[0]["tags"], len(model.calls)) == (["search", "退款"], 3)
     assert evidence(model.calls[-1])[0]["what_went_wrong"] == "It searched the web."
 
 

@@ -174,6 +174,7 @@ def test_every_count_opens_exactly_its_sessions(portal, project):
                 counts[link["href"]] = int(found[found.lastindex])
 
     assert len(counts) > 50
+    assert all(any(f"&{name}=" in url for url in counts) for name in ("without_learning", "without_failure_type"))
     assert {url: len(listed(portal, url)) for url in counts} == counts
 
 

@@ -2,15 +2,17 @@ import time
 
 from apps.core.background import run_due_work
 from apps.core.models import Worker
+from apps.core.times import to_iso
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.judging.jobs import start_job
-from apps.evaluation.models import RegenerateJob
+from apps.evaluation.models import LearningVerdict, RegenerateJob, Verdict
 from apps.evaluation.pauses import pause
 from apps.llm.models import ModelSettings
 from apps.projects.services import create_project
 from tests.evaluation.answers import FAILURE, SUCCESS, agreeable, judge_with_retries
-from tests.evaluation.data import MONDAY, store, turn
+from tests.evaluation.data import MONDAY, rule, store, turn
 from tests.portal.pages import Page, days_ago, listed
+from tests.standins.model import Text
 
 URL = "/p/support/"
 WEEK = "?from=2026-03-02&to=2026-03-08"
@@ -37,6 +39,54 @@ def test_judge_errors_are_not_failures_and_are_retried_together(portal, project,
     portal.post(retry["action"])
     run_due_work()
     assert rate(portal) == "90.0%"
+
+
+def test_failed_learnings_tags_and_shadows_are_shown_and_retried(portal, project, model, clock):
+    update_settings(project.pk, tagging_definition="late: it was late.", sampling_rate=0.0, learning_sampling_rate=1.0)
+    update_settings(project.pk, evaluation_only_sampling_rate=1.0)
+    store(project, turn("learnt", learnings=(rule("a", text="Be brief."),)), turn("shadowed", shadow="Other."))
+    store(project, turn("tagged", evaluation_only=True))
+    model.answer = lambda call: SUCCESS if "is_success" in call.fields else Text(ending="refusal")
+    run_due_work()
+
+    page = Page(portal.get(URL))
+    [retry] = [form for form in page.all("form") if "gave up" in form.text]
+    [link] = [link for link in page.all("a") if "unfinished=1" in link["href"]]
+    assert "of 2 sessions. 1 shadow comparison failed." in retry.text
+    assert {row["session_id"] for row in listed(portal, link["href"])} == {"learnt", "tagged"}
+
+    model.answer = agreeable
+    assert "3 sessions will be judged again" in portal.post(retry["action"], follow=True).text
+    run_due_work()
+    assert "gave up" not in portal.get(URL).text
+    assert (LearningVerdict.objects.count(), Verdict.objects.get().tags) == (1, [])
+
+
+def test_a_new_judges_failed_opinion_is_asked_for_again(portal, project, model):
+    store(project, turn("s"))
+    run_due_work()
+    update_settings(project.pk, success_definition="Nothing is good enough.")
+    model.cue(Text(ending="refusal"), FAILURE)
+    start_job(project.pk, from_ts=MONDAY, to_ts=MONDAY + 1)
+    run_due_work()
+
+    portal.post(f"{URL}regenerate/errors")
+    run_due_work()
+
+    assert rate(portal) == "0%"
+
+
+def test_a_partly_judged_again_week_gives_no_tile_a_colour(portal, project, model):
+    store(project, *(turn(f"s{number}", days_ago(8 if number < 25 else 2)) for number in range(50)))
+    run_due_work()
+    update_settings(project.pk, success_definition="Nothing is good enough.", sample_per_stratum=10)
+    model.answer = lambda call: FAILURE
+    portal.post(f"{URL}regenerate?from={to_iso(days_ago(2))[:10]}&to={to_iso(days_ago(0))[:10]}")
+    run_due_work()
+
+    page = Page(portal.get(URL))
+    assert "40 by judge 1" in page.text and "10 by judge 2" in page.text
+    assert not page.all("span", cls="clear")
 
 
 def test_a_new_judge_is_marked_and_its_effect_is_not_called_progress(portal, project, model):

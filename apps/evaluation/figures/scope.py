@@ -11,7 +11,7 @@ from apps.conversations.models import Session, SessionLearning, SessionQuerySet
 from apps.evaluation.configuration import settings_of
 from apps.evaluation.figures.days import Cell
 from apps.evaluation.figures.tally import LAST_BIN
-from apps.evaluation.ledger import Ledger
+from apps.evaluation.ledger import Ledger, unfinished_assessments
 from apps.evaluation.models import EvaluationSettings
 from apps.projects.models import Project
 
@@ -60,12 +60,16 @@ class Scope:
         *,
         verdict: Literal["success", "failure", "any"] | None = None,
         failure_type: str | None = None,
+        without_failure_type: str | None = None,
+        has_turns: bool | None = None,
         escalated: bool | None = None,
         corrections: int | None = None,
         judge: int | None = None,
         theme: int | None = None,
         learning: int | None = None,
+        without_learning: int | None = None,
         state: str | None = None,
+        unfinished: bool | None = None,
         holdout: bool | None = None,
     ) -> SessionQuerySet:
         """The sessions behind a figure of `Overview`, newest first by `dated_at`.
@@ -79,6 +83,7 @@ class Scope:
         of_outcome: dict[str, Any] = {
             "is_success": {"success": True, "failure": False}.get(verdict or ""),
             "failure_kind": failure_type,
+            "turns_to_resolution__isnull": None if has_turns is None else not has_turns,
             "is_escalated": escalated,
             "corrections__gte" if corrections == LAST_BIN else "corrections": corrections,
             "judge": judge,
@@ -86,13 +91,21 @@ class Scope:
         }
         of_outcome = {f"outcome__{name}": value for name, value in of_outcome.items() if value is not None}
         found = Session.objects.filter(self.period("dated_at"), self.labels(), project=self.project)
-        if verdict or of_outcome:
+        if verdict or of_outcome or without_failure_type:
             found, holdout = found.filter(has_outcome=True, **of_outcome), bool(holdout)
+        if without_failure_type:
+            found = found.filter(~Q(outcome__failure_kind=without_failure_type))
         if holdout is not None:
             held_out = Q(holdout=True) | Q(source__in=self._holdout_sources)
             found = found.filter(held_out if holdout else ~held_out)
+        uses = SessionLearning.objects.filter(session=OuterRef("pk"))
         if learning is not None:
-            found = found.filter(Exists(SessionLearning.objects.filter(session=OuterRef("pk"), learning=learning)))
+            found = found.filter(Exists(uses.filter(learning=learning)))
+        if without_learning is not None:
+            found = found.exclude(Exists(uses.filter(learning=without_learning)))
+        if unfinished is not None:
+            given_up = Q(pk__in=unfinished_assessments(self.project.pk).values("pk"))
+            found = found.filter(given_up if unfinished else ~given_up)
         if state is not None:
             found = found.filter(Ledger(self.project.pk).condition(state))
         return found.order_by("-dated_at", "-id")

@@ -1,5 +1,7 @@
 """Which of the team's tags fit a verdict?"""
 
+import re
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -26,9 +28,18 @@ def tags_question(bench: Bench, verdict: Verdict) -> Question[list[str]]:
         "escalated": verdict.is_escalated,
         "corrections": verdict.corrections,
     }
-    return Question("tags", version, system, as_data(review), _SCHEMA, _read, ANSWER_TOKENS)
+    read = partial(_read, bench.settings.tagging_definition)
+    return Question("tags", version, system, as_data(review), _SCHEMA, read, ANSWER_TOKENS)
 
 
-def _read(answer: dict[str, Any]) -> list[str]:
+def _read(definition: str, answer: dict[str, Any]) -> list[str]:
     tags = (tag.strip()[:MAX_TAG_LENGTH] for tag in msgspec.convert(answer["tags"], list[str]))
-    return list(dict.fromkeys(filter(None, tags)))[:MAX_TAGS]
+    named = (_as_defined(tag, definition) for tag in dict.fromkeys(tags) if tag)
+    return list(dict.fromkeys(filter(None, named)))[:MAX_TAGS]
+
+
+def _as_defined(tag: str, definition: str) -> str | None:
+    """The definition's own spelling. Only Latin letters and digits join words, since some scripts have no spaces."""
+    whole = rf"(?<![a-z0-9_])(?<![a-z0-9]-){re.escape(tag)}(?![a-z0-9_]|-[a-z0-9])"
+    found = re.search(whole, definition, re.IGNORECASE)
+    return found[0] if found else None

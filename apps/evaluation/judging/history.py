@@ -7,24 +7,32 @@ from apps.conversations.models import Judging, Message, Session, SessionQuerySet
 from apps.core.background import wake
 from apps.evaluation.configuration import requeue, settings_of
 from apps.evaluation.judges.asking import Bench
-from apps.evaluation.models import Assessment, JudgeVersion, ShadowComparison
+from apps.evaluation.ledger import unfinished_assessments
+from apps.evaluation.models import JudgeVersion, ShadowComparison
 from apps.projects.services import lock_project
 
 
 @transaction.atomic
 def retry_errors(project_id: int, sessions: QuerySet[Session] | None = None) -> int:
-    """Queue again every session in the judge-error state, or those among `sessions`, and return how many.
+    """Queue again the outcomes, learnings, tags and shadow comparisons on which a judge gave up.
 
-    Learnings, tags and shadow comparisons on which the judge gave up are queued again too.
+    With `sessions`, only theirs. Returns how many sessions that concerns.
     """
     lock_project(project_id)
     among = {} if sessions is None else {"session__in": sessions.values("pk")}
-    ShadowComparison.objects.filter(project_id=project_id, pending=False, lean=None, **among).update(pending=True)
-    unfinished = Assessment.objects.filter(project_id=project_id, **among).exclude(error_code="")
-    unfinished.filter(session__judging=Judging.DONE).update(follow_up=True)
+    comparisons = ShadowComparison.objects.filter(project_id=project_id, pending=False, lean=None, **among)
+    unfinished = unfinished_assessments(project_id).filter(**among)
     failed = Session.objects.filter(project_id=project_id, judging=Judging.FAILED)
+    if sessions is not None:
+        failed = failed.filter(pk__in=sessions.values("pk"))
+    concerned = failed.values("pk").union(unfinished.values("pk"), comparisons.values("session_id")).count()
+    comparisons.update(pending=True)
+    # Where it was a new judge's opinion that failed, the outcome is asked for again, and the rest follows it.
+    requeue(project_id, outdated_sessions(project_id).filter(pk__in=unfinished.values("pk")))
+    unfinished.update(follow_up=True)
+    requeue(project_id, failed)
     wake()
-    return requeue(project_id, failed if sessions is None else failed.filter(pk__in=sessions.values("pk")))
+    return concerned
 
 
 def earlier_versions(project_id: int) -> QuerySet[JudgeVersion]:

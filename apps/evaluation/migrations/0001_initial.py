@@ -216,7 +216,7 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='projects.project')),
             ],
             options={
-                'indexes': [models.Index(condition=models.Q(('follow_up', True)), fields=['project'], name='assessment_to_follow_up')],
+                'indexes': [models.Index(condition=models.Q(('follow_up', True)), fields=['project'], name='assessment_to_follow_up'), models.Index(condition=models.Q(('error_code', ''), _negated=True), fields=['project'], name='assessment_with_error')],
             },
         ),
         migrations.AddConstraint(

@@ -40,7 +40,10 @@ class Assessment(Attempted):
     follow_up = models.BooleanField(default=False, help_text="Its learnings or tags are still to be judged.")
 
     class Meta:
-        indexes = [models.Index(fields=["project"], condition=models.Q(follow_up=True), name="assessment_to_follow_up")]
+        indexes = [
+            models.Index(fields=["project"], condition=models.Q(follow_up=True), name="assessment_to_follow_up"),
+            models.Index(fields=["project"], condition=~models.Q(error_code=""), name="assessment_with_error"),
+        ]
 
     def __str__(self) -> str:
         return f"Judging of session {self.session_id}"

@@ -25,8 +25,17 @@ LARGEST_ID = 2**63 - 1
 Filters = dict[str, Any]
 """Validated parameters. One that was absent or empty is left out."""
 
-OF_VERDICT = ("verdict", "failure_type", "escalated", "corrections", "judge", "theme")
-_OF_FIGURES = (*OF_VERDICT, "learning", "state", "holdout")
+OF_VERDICT = (
+    "verdict",
+    "failure_type",
+    "without_failure_type",
+    "has_turns",
+    "escalated",
+    "corrections",
+    "judge",
+    "theme",
+)
+_OF_FIGURES = (*OF_VERDICT, "learning", "without_learning", "state", "unfinished", "holdout")
 _HASHED = {"session_id": "session_hash", "user_id": "user_hash"}
 
 
@@ -69,14 +78,18 @@ class SessionFilters(serializers.Serializer):
     version = _text(f"The agent version; `{NO_LABEL}` is the empty one.")
     verdict = serializers.ChoiceField(("success", "failure", "any"), required=False)
     failure_type = _text()
+    without_failure_type = _text("Has a verdict that is not a failure of this type.")
+    has_turns = serializers.BooleanField(required=False, help_text="Its verdict has turns to resolution.")
     escalated = serializers.BooleanField(required=False)
     corrections = serializers.IntegerField(
         required=False, min_value=0, max_value=LAST_BIN, help_text=f"{LAST_BIN} means {LAST_BIN} or more."
     )
     learning = _id("The `id` of a learning in a session's messages.")
+    without_learning = _id("The `id` of a learning that is in none of them.")
     judge = _id("The `judge_id` of a verdict.")
     theme = _id("A `theme` of `GET /api/insights/themes`.")
     state = serializers.ChoiceField(State.choices, required=False)
+    unfinished = serializers.BooleanField(required=False, help_text="The judge gave up on its learnings or tags.")
     holdout = serializers.BooleanField(required=False, help_text="A filter on the verdict implies false.")
     score = _text("Has a provider's score of this name.")
     user_id = _text()

@@ -59,6 +59,7 @@ METRICS = {
             "Behaviour success",
             "Success, leaving out sessions that a system error ended",
             counted="verdict=success",
+            population="without_failure_type=system_error",
         ),
         Metric("corrections", "Corrections", "User corrections per session", is_rate=False, lower_is_better=True),
         Metric(
@@ -67,7 +68,7 @@ METRICS = {
             "User turns per resolved session",
             is_rate=False,
             lower_is_better=True,
-            population="verdict=success",
+            population="has_turns=1",
             unit="resolution",
         ),
         Metric("escalation", "Escalations", "Sessions handed to a person", lower_is_better=True, counted="escalated=1"),
@@ -147,6 +148,4 @@ class Reading:
 
     @property
     def population_url(self) -> str:
-        """Empty if no filter gives exactly the sessions that the figure is taken over."""
-        listed = self.figures.n if self.metric.population == "verdict=any" else self.figures.success.total
-        return f"{self.sessions}&{self.metric.population}" if listed == self.estimate.n else ""
+        return f"{self.sessions}&{self.metric.population}"

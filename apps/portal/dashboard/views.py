@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from apps.evaluation.judging.jobs import running_job
-from apps.evaluation.ledger import State
+from apps.evaluation.ledger import State, unfinished_assessments
 from apps.evaluation.models import Origin
 from apps.portal.dashboard import breakdowns, ledger, trends
 from apps.portal.dashboard.answer import answer
@@ -31,6 +31,7 @@ def dashboard(request: HttpRequest, project: Project) -> HttpResponse:
     context: dict[str, Any] = {
         "ledger": ledger.entries(view),
         "origins": [(Origin(origin).label, n) for origin, n in overview.figures.origins.items()],
+        "unfinished": view.scope.find(unfinished=True).count() if unfinished_assessments(project.pk).exists() else 0,
         "unjudged": overview.coverage.total - states[State.JUDGED],
         "recent": breakdowns.newest(view.scope.find(verdict="any" if overview.figures.n else None)),
         "job": running_job(project.pk),

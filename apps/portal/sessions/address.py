@@ -84,14 +84,18 @@ def _describe(project: Project, name: str, value: Any) -> tuple[str, str]:
             return "Verdict", VERDICTS[value]
         case "failure_type":
             return "Failure", failure_label(value)
-        case "escalated" | "holdout":
+        case "without_failure_type":
+            return "Leaving out", failure_label(value)
+        case "has_turns":
+            return "Turns to resolve", "Known" if value else "Unknown"
+        case "escalated" | "holdout" | "unfinished":
             return name.title(), "Yes" if value else "No"
         case "corrections":
             return "Corrections", BIN_LABELS[value]
         case "state":
             return "State", str(State(value).label)
-        case "learning":
-            return "Learning", str(Learning.objects.filter(project=project, pk=value).first() or "Unknown")
+        case "learning" | "without_learning":
+            return formats.words(name), str(Learning.objects.filter(project=project, pk=value).first() or "Unknown")
         case "theme":
             return "Theme", str(project.themes.filter(pk=value).first() or "Unknown")
         case "judge":
