@@ -18,7 +18,8 @@ from apps.operations.watching import digested_until
 from apps.operations.wording import one_line, quoted
 from apps.portal.dashboard.answer import answer
 from apps.portal.dashboard.selection import label_of
-from apps.portal.formats import number, percent, signed, words
+from apps.portal.formats import number, percent, signed
+from apps.portal.sessions.address import failure_label
 from apps.projects.models import Project
 
 MOST_NAMED = 3
@@ -58,7 +59,7 @@ def _success(overview: Overview) -> str:
 
 
 def _failures(overview: Overview) -> str:
-    types = [f"{one_line(words(name))} ({number(n)})" for name, n in overview.figures.failure_types.items()]
+    types = [f"{one_line(failure_label(name))} ({number(n)})" for name, n in overview.figures.failure_types.items()]
     return f"Top failures: {', '.join(types[:MOST_NAMED]) or ('none' if overview.figures.n else 'unknown')}."
 
 
