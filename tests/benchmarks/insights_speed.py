@@ -90,7 +90,7 @@ def measure(count):
 
         return request
 
-    report("what moved it, one judge", get(api, "/api/insights/what-moved", to="2026-09-23"))
+    report("what moved it, two judges on each side", get(api, "/api/insights/what-moved", to="2026-09-23"))
     report("what moved it, a new judge", get(api, "/api/insights/what-moved"))
     report("its page, a new judge", get(portal, "/p/big/what-moved"))
     report("its page, two versions", get(portal, "/p/big/what-moved", compare="versions"))

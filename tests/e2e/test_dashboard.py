@@ -194,3 +194,23 @@ def test_a_new_project_reaches_its_first_verdict_and_a_job_is_cancelled(tab, sit
     tab.get_by_role("button", name="Cancel job").click()
     expect(tab.get_by_text("Cancelled", exact=True)).to_be_visible()
     released.set()
+
+
+def test_from_the_answer_to_what_moved_it_and_from_a_theme_to_its_sessions(tab, site):
+    tab.get_by_role("link", name="What moved it").click()
+    expect(tab.get_by_role("heading", name="The agent got better")).to_be_visible()
+    tab.get_by_role("link", name="Two agent versions").click()
+    tab.get_by_label("Before: agent version").select_option("v2.3")
+    tab.get_by_label("After: agent version").select_option("v2.4")
+    tab.get_by_role("button", name="Compare").click()
+    expect(tab.get_by_role("heading", name="The agent got worse")).to_be_visible()
+    expect(tab.get_by_label("Failure types that moved it most").get_by_role("row").nth(1)).to_contain_text(
+        "System error"
+    )
+    assert_accessible(tab)
+
+    tab.goto(f"{site.url}/p/demo/themes")
+    assert_accessible(tab)
+    count = (figure := tab.locator(".theme .figure").first).inner_text()
+    figure.click()
+    expect_sessions(tab, count)

@@ -121,6 +121,17 @@ def test_a_few_failures_wait_and_one_that_no_longer_counts_leaves_its_theme(proj
     assert counts(api) == {"Refunds": 18, "Logins": 2} and len(model.calls) == 2
 
 
+def test_failures_that_gain_a_reason_later_are_grouped(project, api, model, clock):
+    outcomes(project, "bare", 0, 20)
+    run_due_work()
+    reasons = [{"session_id": f"bare-{n}", "is_success": False, "failure_reason": "Refunds: late"} for n in range(20)]
+    report_outcomes(project.pk, reasons)
+    later(clock, DAY)
+
+    assert counts(api) == {"Refunds": 20}
+    assert len(evidence(model.calls[0])) == 1
+
+
 def test_new_themes_are_capped_until_old_ones_have_gone_quiet(project, api, model, clock):
     for run in range(4):
         for number in range(10):

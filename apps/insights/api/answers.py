@@ -18,7 +18,7 @@ from apps.insights.moved.split import Certainty, Obstacle, certainty
 
 
 class PercentField(FloatField):
-    def to_representation(self, value: Any) -> float:
+    def to_representation(self, value: Any) -> Any:
         return 100 * value
 
 

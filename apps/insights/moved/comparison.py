@@ -78,7 +78,7 @@ class Comparison:
                     "session__outcome__is_success",
                 )
             )
-            once = {(session, (pair := Pair(*rest)).earlier): pair for session, *rest in rows[:MOST_PAIRS]}
+            once = {(session, (pair := Pair._make(rest)).earlier): pair for session, *rest in rows[:MOST_PAIRS]}
             yield from (pair for pair in once.values() if pair.source in side.sources)
 
 

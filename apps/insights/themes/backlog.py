@@ -1,12 +1,13 @@
 """The failures that are still to be grouped, and how their themes are stored."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from django.db.models import Count, QuerySet
 
-from apps.core.times import DAY, LATEST_TIME
+from apps.core.times import DAY, LATEST_TIME, day_of
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.models import Verdict
 from apps.insights.models import Grouper, Grouping, Theme
@@ -40,7 +41,8 @@ def ungrouped(grouper: Grouper) -> list[Failure]:
     found: list[tuple[float, Failure]] = []
     finished = {}
     for day in days:
-        state = [failures[day], grouped.get(day, 0)]
+        # Each day is looked at again daily, since a failure may gain a reason without either count changing.
+        state = [failures[day], grouped.get(day, 0), day_of(time.time())]
         if grouper.finished_days.get(str(day)) == state:
             finished[str(day)] = state
         elif len(found) < ENOUGH_FOR_A_RUN:

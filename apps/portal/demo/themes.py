@@ -22,5 +22,5 @@ BY_TOOL = {
 def script_themes(project: Project, script: Script) -> None:
     themes = {intent.reason: BY_TOOL.get(intent.tool, Named(Theme.OTHER)) for intent in script.intents}
     failures = Scope(project).find(verdict="failure").values_list("outcome", "dated_at", "outcome__failure_reason")
-    chosen = {Failure(pk, day_of(at), reason): themes.get(reason, OUTAGE) for pk, at, reason in failures}
+    chosen = {Failure(pk, day_of(at), ""): themes.get(reason or "", OUTAGE) for pk, at, reason in failures}
     store_themes(project.pk, chosen)

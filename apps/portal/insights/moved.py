@@ -38,7 +38,7 @@ class Part(NamedTuple):
 
 def weeks_query(view: Selection) -> str:
     """The query string of the comparison that the dashboard's answer is about."""
-    query = {name: view.query[name] for name in ("source", "version") if name in view.query}
+    query: dict[str, Any] = {name: view.query[name] for name in ("source", "version") if name in view.query}
     for prefix, week in (("before_", view.overview.baseline), ("", view.overview.current)):
         query |= {f"{prefix}from": to_datetime(week.start).date(), f"{prefix}to": to_datetime(week.end - 1).date()}
     return urlencode(query)

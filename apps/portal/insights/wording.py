@@ -71,7 +71,7 @@ def judge_evidence(split: Split) -> str:
     if evidence and not split.obstacle:
         return f"Measured on {' and '.join(evidence)}."
     if judges.changed:
-        return "Some verdicts come from another judge version, or were reported, on one side only."
+        return "The two sides differ in their judge versions, or in how many outcomes were reported."
     return "Both sides got their verdicts in the same way."
 
 
