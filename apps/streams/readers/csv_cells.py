@@ -1,19 +1,15 @@
 """Gives the cells of a CSV export the types that the same rows have in JSON."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from apps.connections.providers.langfuse.rows import decode_text
-from apps.connections.providers.values import as_seconds
 from apps.core import jsontext
-from apps.core.times import to_iso
 from apps.streams.readers.chat.columns import find_columns
 from apps.streams.readers.csv_rows import Header
-from apps.streams.readers.dates import MICRO, Dates
 from apps.streams.readers.exports import LANGFUSE_FIELDS
 from apps.streams.readers.recognition import Kind
-from apps.streams.readers.rows import BrokenFile, Row, Unreadable, plain_name
+from apps.streams.readers.rows import Row, Unreadable, plain_name
 
 _OBJECTS = ("metadata", "metrics", "scores", "span_attributes")
 _SNAKE_CASE_FIELDS = {
@@ -25,17 +21,15 @@ _SNAKE_CASE_FIELDS = {
         *_OBJECTS,
     )
 }
-_TIMES = ("created", "start_time", "end_time", "startTime", "endTime", "timestamp", "updatedAt")
 _SCALARS = ("is_root", "isRootObservation", "value", "latency", "score")
 # Langfuse's reader opens these itself, and must be left to do it once.
 _OPENED_LATER = ("input", "output", "metadata")
 
 
-def typed_rows(read: Callable[[], Iterator[Row]], header: Header, dates: Dates) -> Iterator[Row]:
-    """`read` starts at the first row each time."""
+def typed_rows(rows: Iterable[Row], header: Header) -> Iterator[Row]:
     if header.kind is Kind.CHAT:
-        return _with_lists(read(), find_columns(header.names).lists)
-    return _with_times(lambda: _decoded(read(), header), dates)
+        return _with_lists(rows, find_columns(header.names).lists)
+    return _decoded(rows, header)
 
 
 def _with_lists(rows: Iterable[Row], keys: tuple[str, ...]) -> Iterator[Row]:
@@ -87,27 +81,3 @@ def _json_or_text(cell: Any) -> Any:
     except jsontext.InvalidJSON:
         return cell
     return None if value == "" else value
-
-
-def _with_times(read: Callable[[], Iterator[Row]], dates: Dates) -> Iterator[Row]:
-    """A spreadsheet respells the times of an export. If the first row shows that, the file is read twice."""
-    respelled = False
-    with suppress(BrokenFile):
-        for row in read():
-            if type(row.value) is dict:
-                respelled = _respell(row, dates, 0) or respelled
-                if not respelled:
-                    break
-    reading = dates.settle()
-    for row in read():
-        if respelled and type(row.value) is dict:
-            _respell(row, dates, reading)
-        yield row
-
-
-def _respell(row: Row, dates: Dates, reading: int) -> bool:
-    keys = [key for key in _TIMES if row.value.get(key) and as_seconds(row.value[key]) is None]
-    for key in keys:
-        with suppress(ValueError):
-            row.value[key] = to_iso(dates.read(row.value[key], row.line)[reading] / MICRO)
-    return bool(keys)

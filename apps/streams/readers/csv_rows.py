@@ -9,10 +9,7 @@ from typing import IO, NamedTuple
 
 from apps.streams.readers.chat.columns import find_columns
 from apps.streams.readers.recognition import Kind, recognise_names
-from apps.streams.readers.rows import MIB, NOT_UTF8, BrokenFile, Row, Unreadable, plain_name
-
-# Half the limit of JSON, because the csv module spends four bytes on each character.
-MAX_ROW_CHARACTERS = 16 * MIB
+from apps.streams.readers.rows import MAX_RECORD_BYTES, MIB, NOT_UTF8, BrokenFile, Row, Unreadable, plain_name
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
@@ -27,7 +24,7 @@ class Header(NamedTuple):
 
 
 def find_header(head: str) -> Header | None:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     found = []
     for separator in _SEPARATORS:
         reader = csv.reader(StringIO(head, newline=""), delimiter=separator)
@@ -57,10 +54,10 @@ def _rows(text: IO[str], header: Header) -> Iterator[Row]:
 
     def lines() -> Iterator[str]:
         nonlocal size
-        while line := text.readline(MAX_ROW_CHARACTERS + 1):
-            if (size := size + len(line)) > MAX_ROW_CHARACTERS:
+        while line := text.readline(MAX_RECORD_BYTES + 1):
+            if (size := size + len(line)) > MAX_RECORD_BYTES:
                 raise BrokenFile(
-                    f"The row at line {first_line} is larger than {MAX_ROW_CHARACTERS // MIB} MiB. "
+                    f"The row at line {first_line} is larger than {MAX_RECORD_BYTES // MIB} MiB. "
                     "Shorten it, or close a quote mark that was left open."
                 )
             if len(row_lines) < 100:
@@ -71,7 +68,7 @@ def _rows(text: IO[str], header: Header) -> Iterator[Row]:
     reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=header.padded, strict=True)
     try:
         for _ in range(header.last_line):
-            text.readline(MAX_ROW_CHARACTERS)
+            text.readline(MAX_RECORD_BYTES)
         while True:
             first_line, size = header.last_line + reader.line_num + 1, 0
             row_lines.clear()

@@ -12,6 +12,7 @@ from apps.streams.readers.chat.log import chat_records
 from apps.streams.readers.csv_cells import typed_rows
 from apps.streams.readers.csv_rows import csv_rows, find_header
 from apps.streams.readers.dates import DATE_ORDERS, Dates
+from apps.streams.readers.export_times import with_iso_times
 from apps.streams.readers.exports import braintrust_records, langfuse_records, langsmith_records
 from apps.streams.readers.json_rows import json_rows
 from apps.streams.readers.otlp.json_spans import otlp_records
@@ -56,17 +57,17 @@ def read_file(file: BinaryIO, *, now: float, date_order: str | None = None) -> F
     if not is_json and (header := find_header(head)):
         if next(csv_rows(stream, header), None) is None:
             raise _empty()
-        kind, syntax, rows = header.kind, "CSV", typed_rows(lambda: csv_rows(stream, header), header, dates)
+        kind, syntax, rows = header.kind, "CSV", lambda: typed_rows(csv_rows(stream, header), header)
     elif is_json or _JSON_LINE.search(head):
-        kind, syntax, rows = _json_kind(stream), "JSON", json_rows(stream)
+        kind, syntax, rows = _json_kind(stream), "JSON", lambda: json_rows(stream)
     else:
         raise _unrecognised(f'Its first line is "{_printable(head.strip().splitlines()[0])}".')
     if kind is Kind.CHAT:
-        records = chat_records(rows, notes, dates=dates, now=now)
+        records = chat_records(rows(), notes, dates=dates, now=now)
     elif kind is Kind.OTLP_SPAN:
-        records = otlp_records(rows)
+        records = otlp_records(rows())
     else:
-        records = _EXPORTS[kind.format](rows, notes)
+        records = _EXPORTS[kind.format](with_iso_times(rows, dates), notes)
     return FileContents(kind.format, f"{LABELS[kind.format]} ({syntax})", records, notes)
 
 

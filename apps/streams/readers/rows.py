@@ -11,7 +11,8 @@ from apps.core import jsontext
 from apps.core.errors import InvalidInput
 
 MIB = 2**20
-MAX_RECORD_BYTES = 32 * MIB
+# One emoji makes Python spend four bytes on each character of a text, and an import holds a few copies.
+MAX_RECORD_BYTES = 16 * MIB
 NOT_UTF8 = "The text is not UTF-8. Save the file again as UTF-8 (in Excel, choose CSV UTF-8)."
 
 _NOT_A_NAME = re.compile(r"\(.*\)|[\W_]+")

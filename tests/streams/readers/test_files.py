@@ -52,7 +52,11 @@ def test_every_json_layout_gives_the_same_records(layout, size):
         assert [record["input"] for record in read(packed)] == [text, "\ufffd\ufffd"]
 
 
-@pytest.mark.parametrize("bad", ['{"id": "x", "input": [', "oops", span("x", input="x" * 33 * 2**20)], ids=len)
+@pytest.mark.parametrize(
+    "bad",
+    ['{"id": "x", "input": [', "oops", span("x", input="x" * 17 * 2**20), span("x", input=[[]] * 400_000)],
+    ids=len,
+)
 def test_a_bad_line_costs_only_itself(bad):
     first, held, last = read(f"{span('a')}\n{bad}\n{span('b')}\n")
     assert (first["id"], last["id"]) == ("a", "b")

@@ -11,7 +11,10 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-_LIST = _names("messages conversations conversation chat history chathistory transcript dialog dialogue turns traj")
+_LIST = _names(
+    "messages chatmessages conversations conversation chat history chathistory transcript dialog dialogue turns traj "
+    "contents"
+)
 _ROLE = _names(
     "role messagerole senderrole authorrole speakerrole sendertype authortype speaker sender from author who "
     "participant actor direction messagetype type"
@@ -53,6 +56,7 @@ ROLES = {
     **dict.fromkeys(_names("inbound incoming in question usermessage humanmessage"), "user"),
     **dict.fromkeys(_names("assistant agent bot ai gpt model chatbot chatgpt support operator llm"), "assistant"),
     **dict.fromkeys(_names("outbound outgoing out answer aiagent aiassistant virtualagent aimessage"), "assistant"),
+    "aimessagechunk": "assistant",
     **dict.fromkeys(_names("system developer systemmessage reasoning"), "system"),
     **dict.fromkeys(_names("tool function observation toolresult functionresponse functioncalloutput"), "tool"),
     **dict.fromkeys(_names("toolmessage toolresponse"), "tool"),
