@@ -138,6 +138,7 @@ class MappingDefinition(StrictSerializer):
     version = StrictChoiceField(VERSIONS, default=1)
     rules = StrictListField(child=MappingRule(), min_length=1, max_length=10, default=[{}])
     unmatched = StrictChoiceField(("held", "excluded"), default="held")
+    hold_lookalikes = StrictBooleanField(required=False)
     evaluation_only = StrictBooleanField(default=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

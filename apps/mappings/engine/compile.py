@@ -98,11 +98,13 @@ class CompiledMapping(Struct):
     definition: dict[str, Any]
     rules: tuple[Rule, ...]
     excludes_unmatched: bool
+    holds_lookalikes: bool
 
 
 def compile_mapping(definition: dict[str, Any]) -> CompiledMapping:
     rules = tuple(_rule(rule, definition["version"]) for rule in definition["rules"])
-    return CompiledMapping(definition, rules, definition["unmatched"] == "excluded")
+    excludes = definition["unmatched"] == "excluded"
+    return CompiledMapping(definition, rules, excludes, definition.get("hold_lookalikes", False))
 
 
 def compile_predicate(predicate: dict[str, Any], *, opens_text: bool = True) -> Predicate:
@@ -134,7 +136,7 @@ def _rule(rule: dict[str, Any], version: int) -> Rule:
         name: Field(
             name,
             field["scope"],
-            tuple(pointer(path) for path in (field["path"], field["fallback"]) if path),
+            tuple(pointer(path) for path in (field["path"], field["fallback"]) if path and field["path"]),
             _converter(name, field["transform"]),
             MAX_TEXT_LENGTH if name in SPOKEN_FIELDS else MAX_ID_LENGTH,
             field["constant"],

@@ -32,6 +32,8 @@ def span(reading: Reading, rule: Rule, time: float) -> list[NewMessage]:
     if question is None:
         return []
     key, rank = _identity(reading.speaker, time)
+    if reading.tree.may_have_a_double(reading.speaker):
+        key = hash64(f"{reading.speaker['root_span_id']}:{question}")
     asked = NewMessage(key=key, role=USER, content=question, created_at=time, position=(time, rank, 0))
     if answer is None:
         return [asked]
@@ -155,6 +157,8 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
     said: Said = []
     steps: list[Message] = []
     is_history = rule.turn_layout.startswith("history_")
+    # A chat log's turn may end in a call, such as a hand-over, with no reply to keep it with.
+    silent_reply = items[-1] if reading.record["native"].get("format") == "chat" else None
     for item in items:
         message = _message(item, rule)
         if message is None:
@@ -162,8 +166,9 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
             return []
         if message.calls or message.results:
             steps.append(message)
+        is_empty = not message.text and not (message.calls and item is silent_reply)
         # Apps often drop tool steps from later histories, so what is said before a tool call has no place in one.
-        if not message.text or message.role not in (USER, AGENT) or (is_history and message.asks_for_tool):
+        if is_empty or message.role not in (USER, AGENT) or (is_history and message.asks_for_tool):
             continue
         if len(message.text) > MAX_TEXT_LENGTH:
             reading.hold("message_too_long")

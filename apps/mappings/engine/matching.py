@@ -3,8 +3,10 @@
 from bisect import bisect_left
 
 from apps.connections.providers.records import Record
+from apps.conversations.turns import AGENT
 
 from .compile import CompiledMapping, Predicate, Rule
+from .dialects import latest_first
 from .reading import Reading
 from .spans import SpanTree
 from .values import Fault
@@ -26,11 +28,16 @@ def choose_rule(mapping: CompiledMapping, reading: Reading) -> Rule | None:
         _lack_root(reading)
     elif reading.rules:
         rule = reading.rules[0]
+        may_have_rivals = mapping.holds_lookalikes and len(tree.spans) > 1 and _is_model_call(record)
+        if may_have_rivals and record["id"] in tree.once(("rivals", rule), lambda: _rivals(rule, tree)):
+            reading.hold("rival_replies")
         return rule if not rule.authority or _find_speaker(rule, reading) else None
     elif not mapping.excludes_unmatched:
         reading.hold("no_matching_rule")
     elif not tree.roots and any(_lacks_only_a_root(rule, record, tree) for rule in mapping.rules):
         _lack_root(reading)
+    elif mapping.holds_lookalikes and _is_lookalike(mapping, record, tree):
+        reading.wait("unmatched_turn")
     else:
         reading.exclude("no_matching_rule")
     return None
@@ -66,9 +73,46 @@ def _lacks_only_a_root(rule: Rule, span: Record, tree: SpanTree) -> bool:
     place = tree.outline.places.get(span["id"])
     if place is not None and tree.outline.parents[place] >= 0:
         return False
+    return _has_texts(rule, span)
+
+
+def _is_lookalike(mapping: CompiledMapping, span: Record, tree: SpanTree) -> bool:
+    """Whether a span has a turn's texts, in a trace that would otherwise give no turn."""
+    rules = mapping.rules
+    if tree.once("matched", lambda: any(_matches(rule, each, tree) for each in tree.working for rule in rules)):
+        return False
+    return any(_has_texts(rule, span) for rule in rules)
+
+
+def _rivals(rule: Rule, tree: SpanTree) -> set[str]:
+    """The ids of model calls that answer the same words, or one another, without continuing a conversation."""
+    calls = [span for span in tree.outline.spans if _is_model_call(span) and _matches(rule, span, tree)]
+    asked, answered = rule.fields["input"], rule.fields["output"]
+    rivals: set[str] = set()
+    latest: dict[str, tuple[str, str]] = {}
+    for call in calls if len(calls) > 1 and rule.turn_layout == "span" and not rule.authority else ():
+        if call["id"] in tree.scoring or type(reply := answered.read(call)[0]) is not str:
+            continue
+        question, pointer = asked.read(call)
+        if type(question) is not str or not pointer:
+            continue
+        if question in latest:
+            other, its_reply = latest[question]
+            if not any(each.role == AGENT and each.text == its_reply for each in latest_first(pointer.get(call))):
+                rivals |= {other, call["id"]}
+        latest[question] = latest[reply] = call["id"], reply
+    return rivals
+
+
+def _is_model_call(span: Record) -> bool:
+    return bool(span["span_attributes"].get("type") == "llm")
+
+
+def _has_texts(rule: Rule, span: Record) -> bool:
     if rule.turn_layout != "span":
         return bool(rule.messages and rule.messages.get(span))
-    return not any(type(rule.fields[name].read(span)[0]) is Fault for name in ("input", "output"))
+    own = [field for name in ("input", "output") if (field := rule.fields[name]).scope == "current"]
+    return bool(own) and not any(type(field.read(span)[0]) is Fault for field in own)
 
 
 def _asks_for_root(test: Predicate) -> bool:

@@ -12,13 +12,14 @@ from .inference.conditions import in_words, meeting, separate
 from .inference.drafts import Draft, add_identities, chat_draft, event_draft, span_draft, table_of
 from .inference.identities import Table
 from .inference.sample import Span, sampled_spans
-from .inference.texts import CONVINCING, text_candidates
+from .inference.texts import PLAUSIBLE, text_candidates
 from .inference.turns import Plan, find_turns
 from .outcomes import Trace
 
 _MAX_RULES = 10
 _MAX_EXAMPLES = 5
 _MAX_NAME_LENGTH = 90
+_LASTING = ("/is_root", "/native/format")
 
 
 class Proposal(Struct):
@@ -47,6 +48,8 @@ def propose(records: Sequence[Record], traces: Mapping[str, Trace]) -> Proposal:
     definition: dict[str, Any] = {"rules": [], "unmatched": "excluded"}
     if any(draft.needs_version_3() for draft in drafts):
         definition["version"] = 3
+    if _may_miss_turns(drafts, spans):
+        definition["hold_lookalikes"] = True
     evidence: dict[str, str] = {}
     for draft in drafts:
         name = _name(draft, evidence)
@@ -108,6 +111,20 @@ def _with_conditions(drafts: list[Draft], plans: list[Plan], spans: list[Span]) 
     return kept, [warning] if left_out else []
 
 
+def _may_miss_turns(drafts: list[Draft], spans: list[Span]) -> bool:
+    """Whether the rules lean on names or prompts that may change, and no sampled look-alike is left out on purpose."""
+    if all(condition["path"] in _LASTING for draft in drafts for condition in draft.when):
+        return False
+    used = {span.trace for draft in drafts for span in meeting(draft.when, spans)}
+    texts = [[draft.sources[field] for field in ("input", "output") if field in draft.sources] for draft in drafts]
+    return not any(
+        sources and all(type(source.read(span)) is str for source in sources)
+        for span in spans
+        if span.trace not in used
+        for sources in texts
+    )
+
+
 def _traces_left_out(drafts: list[Draft], spans: list[Span]) -> list[str]:
     used = {span.trace for draft in drafts for span in (*draft.turns, *draft.alike)}
     tops = {span.trace: span for span in reversed(spans) if span.trace not in used}
@@ -146,17 +163,18 @@ def _blank(spans: list[Span]) -> Proposal:
         draft.when = separate(tops, [span for span in spans if span.parent], "/id")[0]
         add_identities(draft, Table(tops))
     for field in ("input", "output"):
-        draft.take(field, next((each for each in text_candidates(tops, field) if each.score >= CONVINCING), None))
+        draft.take(field, next((each for each in text_candidates(tops, field) if each.score >= PLAUSIBLE), None))
     lacks = {"input": "the user's words", "output": "the agent's reply"}
     missing = " or ".join(words for field, words in lacks.items() if field not in draft.sources)
-    problem = f"No sampled span holds {missing or 'both a question and its reply'} in a form that was recognised."
+    problem = f"No sampled span holds {missing} in a form that was recognised."
+    problem = problem if missing else "The texts that were chosen may not be a question and its reply."
     advice = "Pick the values in the editor, or check that the SDK is set to log message content."
     warnings = [f"{problem} {advice}" if spans else "The sample has no spans to learn from.", *draft.warnings]
     definition = {"rules": [draft.rule("Turn")], "unmatched": "excluded"}
     evidence = {f"Turn.{field}": why for field, why in draft.evidence.items()}
     return Proposal(
         definition | ({"version": 3} if draft.needs_version_3() else {}),
-        {"Turn": "No span looks like a turn, so the top span of each trace is held for you to map.", **evidence},
+        {"Turn": "No span is clearly a turn, so the top span of each trace is taken for one.", **evidence},
         warnings,
         [span.record["id"] for span in tops[:_MAX_EXAMPLES]],
     )

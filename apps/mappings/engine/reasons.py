@@ -60,6 +60,15 @@ REASONS = {
     "no_matching_rule": Reason(
         "No rule applies", "If this span is a turn, add a rule for it or widen a rule's conditions."
     ),
+    "unmatched_turn": Reason(
+        "Looks like a turn, but no rule applies",
+        "Its trace gave no turn, perhaps because a name or a prompt changed. Widen a rule's conditions, or set "
+        "hold_lookalikes to false to leave such spans out.",
+    ),
+    "rival_replies": Reason(
+        "Several model calls answer the same words",
+        "One may be a guardrail or a checker. Add a condition that only the call with the real reply meets.",
+    ),
     "rule_conflict": Reason("Several rules apply", "Add conditions so that each record meets those of one rule only."),
     "tool_step": Reason("A step towards a reply", "The model asked for a tool here. The final reply makes the turn."),
     "scorer_span": Reason("Part of a scorer", "Scorers and their model calls describe a turn and are never one."),

@@ -13,7 +13,7 @@ from .outcomes import Earlier, Outcome, Trace
 from .reading import Reading
 from .references import NOT_CAPTURED
 from .scores import scores_of
-from .spans import SpanTree
+from .spans import SpanTree, is_trace_row
 from .tools import tool_calls
 
 
@@ -57,6 +57,8 @@ def read_each(mapping: CompiledMapping, records: Iterable[Record], traces: Mappi
             reading.hold("unreadable_record")
         elif not record["is_root"] and record["id"] in tree.scoring:
             reading.exclude("scorer_span")
+        elif record["output"] is None and is_trace_row(record) and len(tree.roots) > 1:
+            reading.exclude("outer_level")
         elif rule := choose_rule(mapping, reading):
             _read_turn(reading, rule, mapping)
         yield reading

@@ -1,5 +1,6 @@
 """Questions about one trace. Each answer is worked out once, so mapping a trace takes time in step with its size."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -21,6 +22,11 @@ def started(span: Record) -> float:
 
 def has_ended(span: Record) -> bool:
     return completion(span["metrics"].get("end")) is True
+
+
+def is_trace_row(span: Record) -> bool:
+    """Langfuse keeps a trace in a row apart from its spans, which becomes a root beside theirs."""
+    return span["span_id"] == f"t-{span['root_span_id']}"
 
 
 class SpanTree:
@@ -66,6 +72,18 @@ class SpanTree:
             top = self.outline.spans[self.outline.tops[place]]
             return [top] if top["is_root"] else self.roots
         return self.roots
+
+    def may_have_a_double(self, span: Record) -> bool:
+        """Whether a Langfuse trace's row and a root span may both log this turn, perhaps in different imports.
+
+        Several roots of one name are several turns.
+        """
+        if not (span["is_root"] and span["id"].startswith(f"{span['root_span_id']}:")):
+            return False
+        if len(self.spans) == 1 or is_trace_row(span):
+            return True
+        names = self.once("names", lambda: Counter(_name(root) for root in self.roots if not is_trace_row(root)))
+        return names[_name(span)] == 1
 
     def related_to(self, span: Record, source: Related) -> list[Record]:
         """The other spans that fit a related source: two at most, since a second already makes it ambiguous."""
@@ -134,6 +152,10 @@ class Outline:
         """The places of the spans beneath one, as the bounds of a range."""
         place = self.places.get(span["id"])
         return (0, 0) if place is None else (place + 1, self.ends[place])
+
+
+def _name(span: Record) -> str | None:
+    return scalar_text(span["span_attributes"].get("name"))
 
 
 def _key(span: Record, pointers: Iterable[Pointer]) -> tuple[str | None, ...]:

@@ -13,7 +13,7 @@ from .compile import Rule
 from .dialects import TOOL, Call, Message, latest_first, read_message
 from .pointers import opened
 from .reading import Reading
-from .spans import SpanTree
+from .spans import SpanTree, is_trace_row
 from .values import shortened
 
 MAX_CALLS = 50
@@ -39,7 +39,7 @@ def tool_calls(reading: Reading, rule: Rule, listed: Described) -> Described:
     if len(reading.tree.spans) == 1:
         return listed or (described(calls) if calls else ())
     tree = reading.tree
-    start, end = tree.outline.extent(reading.speaker)
+    start, end = (0, len(tree.spans)) if is_trace_row(reading.speaker) else tree.outline.extent(reading.speaker)
     tools, models = tree.once("tools", lambda: _places(tree))
     spans = tree.outline.spans
     first, last = bisect_left(models, start), bisect_left(models, end)

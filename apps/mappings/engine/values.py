@@ -1,5 +1,6 @@
 """Turning the value that a pointer found into text, a time or proof of completion."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -21,7 +22,8 @@ FINISHED_WORDS = frozenset(
     "error failed cancelled canceled".split()
 )
 
-_JSON_START = re.compile(r'\s{0,20}(\{|\[\s{0,20}[\[{]?)\s{0,20}["{]')
+_JSON_START = re.compile(r'\s{0,20}(\{\s{0,20}"|\[\s{0,20}[\[{]?\s{0,20}["{])')
+_first_value = json.JSONDecoder(strict=False).raw_decode
 
 
 class Fault(Enum):
@@ -104,8 +106,14 @@ def completion(value: Any) -> bool | Fault:
 
 
 def is_data(text: str) -> bool:
-    """Whether text starts like JSON or a printed object, which may have been cut short."""
-    return _JSON_START.match(text) is not None or is_repr(text)
+    """Whether text is JSON or a printed object, perhaps cut short. JSON with words after it was pasted by a person."""
+    if not _JSON_START.match(text):
+        return is_repr(text)
+    try:
+        text = text.strip()
+        return not text[_first_value(text)[1] :].lstrip()[:1].strip("{[,")
+    except (ValueError, RecursionError):
+        return True
 
 
 def shortened(text: str, limit: int) -> str:

@@ -220,3 +220,7 @@ def test_turns_with_one_time_follow_their_exact_starts(step):
     (messages,) = stored(run(mapping(), records[::step])).values()
 
     assert [each.content for each in messages] == [text for n in range(9) for text in (f"q{n}", f"a{n}")]
+
+
+def test_a_blank_path_leaves_a_field_unmapped_whatever_its_fallback():
+    assert state(one(mapping(rule({"user": {"fallback": "/id"}})), turn())) == ("held", "missing_user")

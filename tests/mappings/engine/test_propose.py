@@ -106,6 +106,18 @@ SHAPES = {
         each.call(parent=None, metadata=each.ids | {"tools": []}),
         each.call("Name it.", step=2, parent=None, metadata=each.ids, question=each.question, answer="A short title"),
     ],
+    "a summariser and a guardrail in traces of their own": lambda each: [
+        each.root(input=each.question, output=each.answer),
+        span(
+            f"{each.id}s", name="memory", input=f"Agent: {each.answer}", output=f"Noted {each.id}.", metadata=each.ids
+        ),
+        span(f"{each.id}g", name="guardrail", input=each.question, output=f"{each.id} is safe.", metadata=each.ids),
+    ],
+    "a system prompt in two versions, beside a guardrail": lambda each: [
+        each.root(),
+        each.call("Is it safe?", question=each.question, answer="safe"),
+        each.call("You help." if each.at < 80 else "You help kindly.", step=2),
+    ],
     "a pipeline whose steps all take and give text": lambda each: [
         each.root(),
         span(f"{each.id}.1", parent=each.id, at=each.at + 1, name="rewrite", input=each.question, output="bike query"),
@@ -172,12 +184,84 @@ def test_default_traffic_gets_version_1_with_its_labels_and_references():
     assert len(proposal.example_ids) == 5
 
 
-def test_what_is_not_there_is_left_blank():
-    labels = {"sdk_version": "3", "model": "m-1", "sources": [{"id": "d1", "type": "page"}]}
+def test_labels_that_the_sample_lacks_are_not_guessed_but_are_read_when_they_come():
+    decoys = {"sdk_version": "3", "model": "m-1", "sources": [{"id": "d1", "type": "page"}]}
+    learnings = {"retrieved_learnings": [{"kind": "profile", "learning_id": "7"}]}
+    records = [
+        turn(metadata=decoys),
+        turn("b", metadata={"agent_version": 2, "environment": "web", "reflexio": learnings}),
+    ]
 
-    fields = fields_of(proposed([turn(metadata=labels)])[0])
+    made = [outcome.turn for outcome in run(proposed(records[:1])[1], records)]
 
-    assert fields["version"] == fields["source"] == fields["references"] == {}
+    assert [(one.agent_version, one.source, len(one.messages[1].learnings)) for one in made] == [
+        ("", "", 0),
+        ("2", "web", 1),
+    ]
+
+
+def test_the_standard_keys_win_over_commoner_ones():
+    def spans_of(each):
+        known = {"user_id": each.person, "agent_version": "v2"} if each.chat == "k100" else {}
+        labels = {"session_id": each.chat, "account_id": each.person + "a", "release": "r1"}
+        return [each.root(input=each.question, output=each.answer, metadata=labels | known)]
+
+    records = traffic(spans_of)
+    made = [outcome.turn for outcome in run(proposed(records)[1], records)]
+
+    assert [(one.user_id, one.agent_version) for one in made[:2]] == [("p01", "v2"), ("k200", "r1")]
+
+
+def test_neither_a_tools_argument_nor_an_address_is_the_user():
+    def spans_of(each):
+        ids = {"session_id": each.chat, "ip": f"10.0.0.{each.person[-1]}"}
+        lookup = span(f"{each.id}.1", parent=each.id, type="tool", input={"user_id": each.person})
+        return [each.root(input=each.question, output=each.answer, metadata=ids), lookup]
+
+    assert set(mapped(traffic(spans_of))) == {(chat, chat) for _, chat in EXPECTED}
+
+
+@pytest.mark.parametrize(
+    "questions",
+    [["hi"] * 4, ["<b>Hi</b>"] * 4, ["{{name}} stays"], ['{"a": 1} fails. Why?'], ['"Dune"', "Who wrote it?", "When?"]],
+)
+@pytest.mark.parametrize("reply", ["Hello", "Hello to you"])
+def test_odd_questions_are_kept_as_they_were_typed(questions, reply):
+    records = [turn(str(n), at=n, input=question, output=reply) for n, question in enumerate(questions)]
+
+    assert mapped(records)["ana", "s1"][::2] == [("User", question) for question in questions]
+
+
+def test_two_agents_that_get_the_same_questions_both_keep_their_turns():
+    def spans_of(each):
+        each.question, each.history = (
+            f"Question {len(each.history)}?",
+            [user(f"Question {n}?") if one["role"] == "user" else one for n, one in enumerate(each.history)],
+        )
+        asked = each.question if each.chat < "k3" else [*each.history, user(each.question)]
+        return [each.root(name="support" if each.chat < "k3" else "sales", input=asked, output=each.answer)]
+
+    assert [len(said) for said in mapped(traffic(spans_of)).values()] == [6] * 5
+
+
+def test_a_later_rename_or_a_later_guardrail_is_held_and_not_lost_or_imported():
+    later = Exchange(99, "p01", "k100", EXPECTED["p01", "k100"], 2)
+    _, by_type = proposed(traffic(lambda each: [each.root(), each.call()]))
+    guarded = [later.root(), later.call("Safe?", question=later.question, answer="yes"), later.call(step=2)]
+    renamed = [later.root(), later.call(type="task")]
+
+    assert [state(outcome) for outcome in run(by_type, guarded)[1:]] == [("held", "rival_replies")] * 2
+    assert [state(outcome)[1] for outcome in run(by_type, renamed)] == ["no_matching_rule", "unmatched_turn"]
+
+
+def test_the_same_question_twice_in_one_trace_is_two_turns_when_the_history_grows():
+    again = [user("yes"), agent("Both items?"), user("yes")]
+    calls = [
+        span("b", parent="a", at=1, type="llm", input=again[:1], output=again[1]),
+        span("c", parent="a", at=2, type="llm", input=again, output=agent("Refunded now.")),
+    ]
+
+    assert len(mapped([span(metadata=IDS), *calls])["ana", "s1"]) == 4
 
 
 def test_numeric_ids_are_converted():

@@ -101,7 +101,8 @@ def _conditions(wanted: Sequence[Span], needed_path: str) -> Iterator[Condition]
     for step in ("/0/content", "/0/0/content", "/0/parts/0/content", "/0/0/kwargs/content"):
         test = compile_predicate({"path": needed_path + step, "op": "exists"})
         if len(wanted) > 1 and len(test.pointer.path) <= MAX_PATH_LENGTH:
-            yield from _one_of(test.pointer.path, [scalar_text(test.pointer.get(example.record)) or ""])
+            prompts = {scalar_text(test.pointer.get(span.record)) or "" for span in wanted}
+            yield from _one_of(test.pointer.path, sorted(prompts)) if len(prompts) * 2 <= len(wanted) else ()
 
 
 def _keys(span: Span, part: str) -> list[str]:

@@ -12,7 +12,7 @@ from ..pointers import Pointer, opened
 from .conditions import Condition
 from .identities import Table
 from .learnings import find_references, find_shadow
-from .names import is_sequence
+from .names import identity_hint, is_sequence
 from .sample import Span
 from .texts import Candidate, Source
 from .turns import Plan
@@ -148,13 +148,29 @@ def _add_context(draft: Draft, table: Table) -> None:
     if found := find_references(table.turns):
         draft.take("references", found[0])
         draft.settings |= found[1]
+    else:
+        _expect(draft, "references", "/metadata/reflexio/retrieved_learnings", "json")
 
 
 def add_identities(draft: Draft, table: Table) -> None:
     _add_session(draft, table)
     _add_user(draft, table)
+    for field in ("session", "user"):
+        source = draft.sources[field]
+        is_stand_in = source.path == _TRACE_ID or (field == "user" and source == draft.sources["session"])
+        if not is_stand_in and not identity_hint(source.path, field):
+            draft.warnings.append(f"{source.path} behaves like a {field} id, but is not named as one. Check it.")
     for field in ("version", "source"):
-        draft.take(field, next(iter(table.labels(field)), None))
+        if candidates := table.labels(field):
+            draft.take(field, table.completed(candidates, may_differ=True))
+        else:
+            _expect(draft, field, f"/metadata/{_CHAT_KEYS[field]}", "string")
+
+
+def _expect(draft: Draft, field: str, path: str, transform: str) -> None:
+    """A label that the sample lacks may be in the rest of the traffic, or be added later. Its absence holds nothing."""
+    scope = "root" if draft.sources["session"].scope == "root" else "current"
+    draft.choose(field, Source(path, transform, scope), "No sampled turn has this. Any that does will have it here.")
 
 
 def _add_session(draft: Draft, table: Table) -> None:

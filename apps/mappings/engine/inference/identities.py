@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from apps.conversations.turns import AGENT, USER
 
 from ..pointers import Pointer, scalar_text
-from ..spans import started
+from ..spans import is_trace_row, started
 from .names import identity_hint, label_hint, may_be_identity
 from .sample import Span
 from .texts import Candidate, Source
@@ -53,7 +53,9 @@ class Table:
     @cached_property
     def far(self) -> list[Column]:
         def others(turn: Span) -> list[Span]:
-            kinds = {(span.name, span.kind): span for span in turn.trace.by_id.values()}
+            # The ids that a tool is given may be anybody's.
+            spans = (span for span in turn.trace.by_id.values() if span.kind != "tool")
+            kinds = {(span.name, span.kind, is_trace_row(span.record)): span for span in spans}
             return [*list(kinds.values())[:_SPANS_SEARCHED], *turn.trace.calls_beneath(turn)] if len(kinds) > 1 else []
 
         return list(self._columns("trace", others))
@@ -87,15 +89,18 @@ class Table:
 
         return self._ranked(judge, look_far=self._somewhere(_STANDARD[2 if field == "version" else 3]))
 
-    def completed(self, candidates: list[Candidate]) -> Candidate:
+    def completed(self, candidates: list[Candidate], *, may_differ: bool = False) -> Candidate:
         """The best candidate, with another spelling as its fallback if that fills the gaps."""
         best = candidates[0]
         for other in candidates[1:] if best.found < len(self.turns) and best.source.scope != "trace" else ():
-            if other.source.scope == best.source.scope and best.found + other.found <= len(self.turns):
+            if other.source.scope != best.source.scope:
+                continue
+            readings = ((best.source.read(turn), other.source.read(turn)) for turn in self.turns)
+            values = [{value for value in pair if type(value) is str} for pair in readings]
+            if (found := sum(map(bool, values))) > best.found and (may_differ or max(map(len, values)) == 1):
                 transform = "none" if best.source.transform == other.source.transform == "none" else "string"
                 source = structs.replace(best.source, fallback=other.source.path, transform=transform)
-                if (found := sum(type(source.read(turn)) is str for turn in self.turns)) == best.found + other.found:
-                    return structs.replace(best, source=source, found=found)
+                return structs.replace(best, source=source, found=found)
         return best
 
     def _all(self, wanted: Source | None) -> list[Column]:
@@ -118,9 +123,9 @@ class Table:
             return found
 
         candidates = judged(self.near)
-        if look_far and not any(candidate.found * 2 > len(self.turns) for candidate in candidates):
+        if look_far and not any(candidate.found * 4 > 3 * len(self.turns) for candidate in candidates):
             candidates += judged(self.far)
-        return sorted(candidates, key=lambda each: (-each.score * each.found, len(each.source.path), each.source.path))
+        return sorted(candidates, key=_rank)
 
     def _columns(self, scope: str, holders: Callable[[Span], list[Span]]) -> Iterator[Column]:
         columns: dict[str, Column] = {}
@@ -183,6 +188,13 @@ class Table:
         if recurs and distinct > 2 and distinct * 2 > conversations:
             return 1, f"It looks like an id, and {because}."
         return 0, ""
+
+
+def _rank(candidate: Candidate) -> tuple[bool, float, int, str]:
+    """The standard key wins even if it is rarer: anonymous turns have an account or a release too."""
+    path = candidate.source.path
+    is_standard = path in _STANDARD and candidate.score > 4 and candidate.found > 2
+    return not is_standard, -candidate.score * candidate.found, len(path), path
 
 
 def _named(column: Column, field: str) -> float:

@@ -24,11 +24,11 @@ _PLUMBING = _set("tools schema usage headers header definitions functions serial
 _ID_WORDS = _set("id uuid guid key ref identifier hash uid no number")
 _IDENTITIES = {
     "user": (
-        _set("user userid enduser uid"),
+        _set("user userid enduser uid usuario benutzer nutzer utilisateur utente"),
         _set("customer visitor member account person contact client caller sender distinct actor subscriber username"),
     ),
     "session": (
-        _set("session sessionid conversation conversationid thread threadid"),
+        _set("session sessionid conversation conversationid thread threadid sesion sessao sessione sitzung"),
         _set("chat conv convo dialog dialogue group ticket room case sid"),
     ),
 }
@@ -36,8 +36,10 @@ _NOT_IDENTITY = _set(
     "model provider version release env environment host server service sdk telemetry process project org "
     "organization workspace tenant region locale language lang country type kind name status time timestamp date "
     "created token tokens count index step url path route method port fingerprint system agent assistant prompt "
-    "message msg request response run trace span parent tool call checkpoint experiment variant app api os"
+    "message msg request response run trace span parent tool call checkpoint experiment variant app api os "
+    "ip addr address team company shop store site product sku order plan"
 )
+_SIDE_JOBS = ("guardrail", "moderation", "classif", "summar", "title")
 _POSITIONS = _set("sequence seq index position ordinal")
 _OWNERS = _set("agent app application prompt service bot assistant deployment workflow pipeline metadata build git")
 _NOT_OURS = _set("sdk telemetry library lib runtime python node api schema model os lc ls protocol scope braintrust")
@@ -93,6 +95,11 @@ def identity_hint(path: str, field: str) -> float:
         return 0
     strength = 4 if noun in sure else 2 if noun in likely else 0
     return strength and strength + (0 if not suffixed else 1 if name[-1] in _ID_WORDS else -0.5)
+
+
+def is_side_job(text: str) -> bool:
+    """Whether a span's name, or the start of its system prompt, speaks of work that the user never sees."""
+    return any(word.startswith(_SIDE_JOBS) for word in words(text[:300]))
 
 
 def is_sequence(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Where a group of similar spans keeps the user's words and the agent's reply."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,10 @@ from .names import side, speech_hint
 from .sample import Span
 
 CONVINCING = 3.0
+PLAUSIBLE = 2.5
+"""Enough where nothing is convincing."""
+
+_ALWAYS_ONE_WORD = 1.5
 _AS_MESSAGES = 6.0
 _CONFIRMED = 3.0
 _ONLY_PROSE = 2.0
@@ -66,12 +71,17 @@ def text_candidates(spans: Sequence[Span], field: str, *, replies: Source | None
 
 
 def is_prose(text: str) -> bool:
-    text = text[:200].strip()
-    return (" " in text or not text.isascii()) and not (is_data(text) or text.startswith("<"))
+    start = text[:200].strip()
+    is_markup = start.startswith("<") and text.rstrip().endswith(">")
+    return (" " in start or not start.isascii()) and not (is_markup or is_data(text))
 
 
 def _candidate(path: str, sightings: list[_Sighting], field: str) -> Candidate:
-    transform = max((sighting.transform for sighting in sightings), key=_TRANSFORMS.index)
+    transforms = Counter(sighting.transform for sighting in sightings)
+    # An SDK that writes text as JSON quotes all of it. A few quotations are the speakers' own.
+    if transforms["json"] < transforms["none"]:
+        del transforms["json"]
+    transform = max(transforms, key=_TRANSFORMS.index)
     texts = [sighting.text for sighting in sightings if sighting.text]
     score = sum(sighting.score for sighting in sightings) / len(sightings)
     confirmed = sum(sighting.confirmed for sighting in sightings)
@@ -83,7 +93,7 @@ def _candidate(path: str, sightings: list[_Sighting], field: str) -> Candidate:
     else:
         why = f"It holds text on the span's {field} side, and nothing there looks more like the {speaker}'s words."
     if not transform.startswith("last_") and len(texts) > 2 and len(set(texts)) == 1:
-        score -= 0.75 if is_prose(texts[0]) else 1.5
+        score -= 0.75 if field == "input" or is_prose(texts[0]) else _ALWAYS_ONE_WORD
     return Candidate(Source(path, transform), score, len(sightings), texts[0] if texts else "", why)
 
 

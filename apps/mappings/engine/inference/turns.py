@@ -1,8 +1,8 @@
 """Which spans are turns: the outermost that hold both texts, and among rivals those that behave like a conversation."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field, structs
 
@@ -10,12 +10,15 @@ from apps.conversations.turns import AGENT
 
 from ..spans import has_ended, started
 from ..values import Fault
+from .names import identity_hint, is_side_job
 from .sample import SampledTrace, Span
 from .texts import CONVINCING, Candidate, is_prose, text_candidates
 
 _EXAMINED = 50
 _MAX_FAMILIES = 1_000
 _MAX_SHAPES = 4
+_MAX_COMPARED = 300
+_QUOTED = 20
 _VARIABLE = re.compile(r"\S*\d\S*")
 
 
@@ -132,14 +135,26 @@ def _by_instructions(plan: Plan) -> list[Plan]:
     """Model calls all look alike. Their system prompts tell the agent from its classifiers and checkers."""
     groups: dict[str, list[Span]] = {}
     for span in plan.turns:
-        dialogs = span.contents.dialogs.values() if span.kind == "llm" else ()
-        groups.setdefault(max((dialog.instructions for dialog in dialogs), default=""), []).append(span)
+        groups.setdefault(_instructions(span), []).append(span)
     return [Plan(plan.question, plan.answer, turns, plan.alike) for turns in groups.values()] or [plan]
+
+
+def _instructions(span: Span) -> str:
+    dialogs = span.contents.dialogs.values() if span.kind == "llm" else ()
+    return max((dialog.instructions for dialog in dialogs), default="")
+
+
+class _Exchange(NamedTuple):
+    question: str
+    reply: str
+    trace: SampledTrace
+    sessions: set[Any]
+    """The values that are named like a session id."""
 
 
 class _Standing(Struct):
     plan: Plan
-    questions: set[str]
+    exchanges: list[_Exchange]
     replies: set[str]
     remembered: float = 0
     """The share of its replies that come back in a later history, as only what the user was told does."""
@@ -168,8 +183,12 @@ def _winners(plans: list[Plan]) -> list[Plan]:
 
 
 def _standing(plan: Plan) -> _Standing:
-    questions, replies = zip(*map(plan.exchange, plan.turns[:_EXAMINED]), strict=True)
-    return _Standing(plan, set(questions), set(replies))
+    exchanges = []
+    for turn in plan.turns[:_EXAMINED]:
+        values = (item for span in {turn, turn.trace.root_of(turn) or turn} for item in span.contents.scalars.items())
+        sessions = {value for path, value in values if identity_hint(path, "session")}
+        exchanges.append(_Exchange(*plan.exchange(turn), turn.trace, sessions))
+    return _Standing(plan, exchanges, {said.reply for said in exchanges})
 
 
 def _compare(standings: list[_Standing]) -> None:
@@ -183,17 +202,31 @@ def _compare(standings: list[_Standing]) -> None:
     }
     for standing in standings:
         standing.remembered = len(standing.replies & histories) / len(standing.replies)
-    remembered = [standing for standing in standings if standing.remembered]
-    conversation = {text for standing in remembered for text in standing.questions | standing.replies}
-    replies = Counter(text for standing in standings for text in standing.replies)
+    any_remembered = any(standing.remembered for standing in standings)
+    everything = [(standing, said) for standing in standings for said in standing.exchanges][:_MAX_COMPARED]
     for standing in standings:
         if not standing.remembered:
-            spoken = sum(is_prose(reply) or reply.endswith((".", "!", "?")) for reply in standing.replies)
-            is_data = spoken * 5 <= len(standing.replies) and (bool(remembered) or len(standing.plan.turns) > 2)
+            replies, turns = standing.replies, standing.plan.turns
+            spoken = sum(is_prose(reply) or reply.endswith((".", "!", "?")) for reply in replies)
+            is_data = spoken * 5 <= len(replies) and (any_remembered or len(turns) > 2)
             echoes = sum(
-                text in conversation or replies[text] > (text in standing.replies) for text in standing.questions
+                any(other is not standing and _echoes(said, theirs, other.remembered) for other, theirs in everything)
+                for said in standing.exchanges
             )
-            standing.is_aside = is_data or echoes * 2 > len(standing.questions)
+            is_named = is_side_job(f"{turns[0].name} {_instructions(turns[0])}")
+            is_constant = len(replies) == 1 and len({said.question for said in standing.exchanges}) > 2
+            standing.is_aside = is_data or is_named or is_constant or echoes * 2 > len(standing.exchanges)
+
+
+def _echoes(said: _Exchange, other: _Exchange, remembered: float) -> bool:
+    """Whether a call is about another's turn. In different conversations, the same words are chance."""
+    apart = said.trace is not other.trace
+    if apart and said.sessions and other.sessions and said.sessions.isdisjoint(other.sessions):
+        return False
+    if said.question == other.reply or (remembered and said.question == other.question):
+        return True
+    # Within a trace, the reply's own prompt may quote a plan or a rewritten question.
+    return bool(remembered or apart) and len(other.reply) > _QUOTED and other.reply in said.question
 
 
 def _rank(standing: _Standing) -> tuple[bool, float]:
