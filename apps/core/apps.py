@@ -11,6 +11,6 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         register_converter(IdConverter, "id")
-        # A batch of decoded records is a few hundred thousand containers and no cycles. At Python's default of 700,
-        # the collector would search them over and over.
-        gc.set_threshold(200_000)
+        # A batch of decoded records is tens of thousands of containers and no cycles. At Python's default of 700,
+        # the collector would search them over and over; far above this, spent HTTP responses would pile up.
+        gc.set_threshold(20_000)
