@@ -102,6 +102,16 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert [case.lines[0].text for case in read_cases(path)] == ["Thanks", "Thanks"]
 
 
+def test_values_as_a_data_frame_writes_them_are_understood(tmp_path):
+    row = session(1) | {"labels": {"is_success": "False", "is_escalated": 1, "corrections": 2.0}}
+    (path := tmp_path / "cases.jsonl").write_text(jsonl(row).replace("User", " USER "))
+
+    [case] = read_cases(path)
+
+    assert (case.labels.is_success, case.labels.is_escalated, case.labels.corrections) == (False, True, 2)
+    assert case.lines[0].role == "user"
+
+
 def test_the_public_data_sets_are_read(shared):
     sizes = {path.stem: len(read_cases(path)) for path in (shared / "data/labelled").glob("*.jsonl")}
 

@@ -22,8 +22,9 @@ class _Message(Struct):
     tool_calls: list[dict[str, Any]] | None = None
 
     def __post_init__(self) -> None:
-        if self.role.lower() not in _ROLES:
+        if not (role := _ROLES.get(self.role.strip().lower())):
             raise ValueError(f"The role is {self.role[:40]!r}, not User or Agent")
+        self.role = role
 
 
 class _Labels(Struct):
@@ -50,7 +51,7 @@ class LabelledSession(Case):
     @property
     def lines(self) -> list[Line]:
         return [
-            Line(number, number, _ROLES[message.role.lower()], message.content or "", 0, message.tool_calls or [], [])
+            Line(number, number, message.role, message.content or "", 0, message.tool_calls or [], [])
             for number, message in enumerate(self.messages, 1)
         ]
 
@@ -62,9 +63,9 @@ class LabelledPair(Case):
     winner: str
 
     def __post_init__(self) -> None:
-        if self.winner.lower() not in ("a", "b"):
+        if (winner := self.winner.strip().lower()) not in ("a", "b"):
             raise ValueError(f"The winner is {self.winner[:40]!r}, not a or b")
-        self.winner = self.winner.lower()
+        self.winner = winner
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -101,4 +102,4 @@ def _case(row: Any) -> Case:
     if not isinstance(row, dict) or row.keys().isdisjoint({"messages", "labels", "prompt", "winner"}):
         raise InvalidInput("Expected a session (id, messages, labels) or a pair (id, prompt, a, b, winner).")
     kind: type[Case] = LabelledPair if row.keys().isdisjoint({"messages", "labels"}) else LabelledSession
-    return msgspec.convert(row, kind)
+    return msgspec.convert(row, kind, strict=False)
