@@ -45,10 +45,12 @@ def start_live(source: Source, *, scores_from: float) -> None:
     source.cursors.filter(kind__in=_PLANS).delete()
     for kind, plan in _PLANS.items():
         if kind == Kind.LIVE or not provider.tracks_changes:
-            position = scores_from if kind == Kind.SCORES else now - (plan.lag or provider.change_overlap)
-            if plan.lag and not (source.history_end and position < source.history_end):
-                position = now
-            due_at = position + plan.lag + plan.polls * settings.TURNLIGHT_POLL_SECONDS if plan.lag else now
+            position, due_at = scores_from if kind == Kind.SCORES else now - provider.change_overlap, now
+            if plan.lag:
+                # Time that the source does not collect is not worth a request.
+                in_history = source.history_end is not None and now - plan.lag < source.history_end
+                position = max(now - plan.lag, source.history_start or 0) if in_history else now
+                due_at = position + plan.lag + plan.polls * settings.TURNLIGHT_POLL_SECONDS
             source.cursors.create(kind=kind, position=position, due_at=due_at, width=_WIDEST)
 
 

@@ -66,8 +66,7 @@ def _progress(source: Source) -> dict[str, Any]:
         "history_read": _share_read(status["backfill"]),
         "waiting": [(State(state).label, count) for state, count in sorted(waiting.items())],
         "held": _held_groups(source) if status["counts"]["held"] else [],
-        # Most records of a trace are excluded, and counting them by reason is too slow to repeat with every poll.
-        "excluded": [] if is_working else reason_counts(source, State.EXCLUDED),
+        "excluded": reason_counts(source, State.EXCLUDED),
     }
 
 
