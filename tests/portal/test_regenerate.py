@@ -76,8 +76,8 @@ def test_a_new_judges_failed_opinion_is_asked_for_again(portal, project, model):
     assert rate(portal) == "0%"
 
 
-def test_a_partly_judged_again_week_gives_no_tile_a_colour(portal, project, model):
-    store(project, *(turn(f"s{number}", days_ago(8 if number < 25 else 2)) for number in range(50)))
+def test_a_week_that_was_partly_judged_again_colours_no_difference(portal, project, model):
+    store(project, *(turn(f"s{n}", days_ago(8 if n < 25 else 2), source="a" if n < 25 else "b") for n in range(50)))
     run_due_work()
     update_settings(project.pk, success_definition="Nothing is good enough.", sample_per_stratum=10)
     model.answer = lambda call: FAILURE

@@ -40,9 +40,8 @@ def answer(overview: Overview) -> Answer:
     return found
 
 
-def judged_alike(overview: Overview) -> bool:
-    """Otherwise a change between the two periods may be the judge's and not the agent's."""
-    now, before = overview.current.figures, overview.baseline.figures
+def judged_alike(now: Figures, before: Figures) -> bool:
+    """Otherwise a difference between the two may be the judge's and not the agent's."""
     if _main_judge(now) != _main_judge(before):
         return False
     if not (now.judges and before.judges):

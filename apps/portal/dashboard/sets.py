@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from apps.evaluation.figures.statistics import change
+from apps.portal.dashboard.answer import judged_alike
 from apps.portal.dashboard.metrics import METRICS, Difference, Reading, difference
 from apps.portal.dashboard.selection import Selection
 from apps.portal.links import from_label, sessions_url, to_label
@@ -23,6 +24,7 @@ class Comparison:
 
     rows: list[SetRow]
     overlap: bool
+    alike: bool
 
 
 def compare_sets(view: Selection) -> Comparison | None:
@@ -37,9 +39,10 @@ def compare_sets(view: Selection) -> Comparison | None:
         sides = {name: [to_label(source)] for name, source in zip(sides, busiest, strict=True)}
     a, b = (overview.of_sources([from_label(label) for label in labels]) for labels in sides.values())
     overlap, rows = not set(sides["a"]).isdisjoint(sides["b"]), []
+    alike = not (a.figures.n and b.figures.n) or judged_alike(a.figures, b.figures)
     for metric in METRICS.values():
         left, right = (Reading(metric, side.figures, sessions_url(side.scope)) for side in (a, b))
         # The interval assumes that no session is on both sides.
-        gap = difference(metric, change(left.estimate, right.estimate), testable=not overlap)
+        gap = difference(metric, change(left.estimate, right.estimate), testable=alike and not overlap)
         rows.append(SetRow(left, right, gap))
-    return Comparison(sorted({*map(to_label, overview.sources), *sides["a"], *sides["b"]}), sides, rows, overlap)
+    return Comparison(sorted({*map(to_label, overview.sources), *sides["a"], *sides["b"]}), sides, rows, overlap, alike)

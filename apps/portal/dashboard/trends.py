@@ -94,10 +94,11 @@ class TileView:
 def tiles(view: Selection, metrics: Sequence[Metric]) -> list[TileView]:
     overview = view.overview
     sessions = view.sessions_of(start=overview.current.start)
+    alike = judged_alike(overview.current.figures, overview.baseline.figures)
     return [
         TileView(
             Reading(metric, overview.current.figures, sessions),
-            difference(metric, overview.tiles[metric.name].change, testable=judged_alike(overview)),
+            difference(metric, overview.tiles[metric.name].change, testable=alike),
             spark([metric.of(bucket.figures) for bucket in overview.buckets[-MOST_SPARK_POINTS:]], metric),
             view.url(metric=metric.name),
         )

@@ -7,7 +7,7 @@ from apps.evaluation.judging.jobs import running_job
 from apps.evaluation.ledger import State, unfinished_assessments
 from apps.evaluation.models import Origin
 from apps.portal.dashboard import breakdowns, ledger, trends
-from apps.portal.dashboard.answer import answer
+from apps.portal.dashboard.answer import answer, judged_alike
 from apps.portal.dashboard.checklist import checklist, report_command
 from apps.portal.dashboard.metrics import METRICS, SUCCESS, Reading, difference
 from apps.portal.dashboard.pages import page_of, render_figures
@@ -55,7 +55,9 @@ def _figures(view: Selection) -> dict[str, Any]:
         "answer": answer(overview),
         "hero": Reading(SUCCESS, overview.figures, view.sessions),
         "holdout": Reading(SUCCESS, overview.holdout, f"{view.sessions}&holdout=1"),
-        "holdout_gap": difference(SUCCESS, overview.holdout_change),
+        "holdout_gap": difference(
+            SUCCESS, overview.holdout_change, testable=judged_alike(overview.figures, overview.holdout)
+        ),
         "tiles": trends.tiles(view, list(METRICS.values())),
         "baseline_sessions": view.sessions_of(start=overview.baseline.start, end=overview.baseline.end),
         "rows": rows,

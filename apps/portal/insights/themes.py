@@ -44,7 +44,9 @@ def theme_rows(view: Selection, groups: FailureGroups, limit: int = MOST_GROUPS)
                 f"{view.sessions}&{chosen}",
                 (f"{before}&{chosen}", f"{now}&{chosen}"),
                 spark(list(group.days.values())[-MOST_SPARK_POINTS:], SHARE),
-                difference(SHARE, group.week.change, testable=judged_alike(overview)),
+                difference(
+                    SHARE, group.week.change, testable=judged_alike(overview.current.figures, overview.baseline.figures)
+                ),
             )
         )
     return rows
