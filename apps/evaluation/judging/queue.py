@@ -2,6 +2,7 @@
 the next sweep.
 """
 
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -47,7 +48,8 @@ def free_seats() -> list[int]:
         if bench := _open_bench(project_id):
             work = islice(_work(bench), pace_of(bench.model).limit)
             seats += [(number, project_id) for number, _ in enumerate(work)]
-    return [project_id for _, project_id in sorted(seats)]
+    # A model that several projects share may have one seat, which must not always go to the same project.
+    return [project_id for _, project_id in sorted(seats, key=lambda seat: (seat[0], random.random()))]
 
 
 def judge_some(project_id: int) -> None:
