@@ -95,4 +95,5 @@ def test_a_rubric_edit_that_is_poorly_measured_is_not_blamed_on_the_agent(option
 
     assert all(each.total.is_clear for each in splits)
     assert sum(bool(each.agent and each.agent.is_clear) for each in splits) <= 1
+    assert all(each.obstacle == "judges_not_compared" for each in splits) == (options["edit"] == 7)
     assert all(each.judges.overlapping for each in splits) == (options["edit"] == 7.5)

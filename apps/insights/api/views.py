@@ -25,7 +25,7 @@ def _documented(operation: str, summary: str, responses: dict[Any, Any], *querie
         summary=summary,
         tags=["Insights"],
         request=None,
-        parameters=queries,
+        parameters=list(queries),
         responses=responses | {"4XX": Error},
     )
 

@@ -12,6 +12,7 @@ from apps.evaluation.figures.tally import Figures
 from apps.insights.moved.sides import NO_JUDGE, Count, Noisy, Side, by_judge
 
 MIN_PAIRS = 30
+RARE_VERDICT = 0.1
 MIN_OVERLAP = 50
 OVERLAP_PER_PAIR = 20
 CHANCE_SHIFT = 3
@@ -71,7 +72,7 @@ class _Judges:
             if NO_JUDGE in (judge, reference):
                 # Teams choose which outcomes they report, so those sessions say nothing of the others.
                 unmeasured += abs(shift)
-            elif (found := self._paired(judge, reference)) >= MIN_PAIRS:
+            elif (found := self._paired(judge, reference)) >= MIN_PAIRS and self._are_varied(judge, reference):
                 terms += self._from_pairs(judge, reference)
                 paired += found
             elif (overlap := self._overlap(judge, reference)) is not None:
@@ -101,6 +102,13 @@ class _Judges:
 
     def _paired(self, earlier: int, later: int) -> int:
         return sum(table.total() for table in self._tables[earlier, later].values())
+
+    def _are_varied(self, judge: int, reference: int) -> bool:
+        """Whether the pairs include each verdict that the judge often gives."""
+        seen = {was for table in self._tables[judge, reference].values() for was, _ in table}
+        own = by_judge(self.sides[0].figures + self.sides[1].figures)[judge]
+        shares = {True: own.successes / own.n, False: 1 - own.successes / own.n}
+        return all(verdict in seen or share <= RARE_VERDICT for verdict, share in shares.items())
 
     def _from_pairs(self, judge: int, reference: int) -> list[tuple[float, Noisy]]:
         """A rubric may treat sources differently, so one with enough pairs goes by its own."""

@@ -12,9 +12,6 @@ MIN_SHARED = 0.25
 """Of one side's sessions at least, the share that must come from sources which both sides have."""
 
 MOST_UNMEASURED = 0.05
-MOST_JUDGE_ERROR = 0.2
-"""A standard error. Past it, the judge's part is a guess, as when only failures were judged again."""
-
 NEGLIGIBLE = 0.03
 
 
@@ -104,7 +101,7 @@ def split(before: Side, after: Side, pairs: Pairs) -> Split:
     # With one source the two are the same figure, and must not disagree about whether it is clear.
     agent = both = total if len(sources) == 1 else within.change(testable=testable)
     mixed, judge = mix.change(testable=testable), judges.effect.change(testable=testable, slack=judges.unmeasured)
-    if judges.unmeasured > MOST_UNMEASURED or judges.effect.variance > MOST_JUDGE_ERROR**2:
+    if judges.unmeasured > MOST_UNMEASURED:
         return Split(*rates, total, mixed, both, None, None, Obstacle.JUDGES_NOT_COMPARED, judges, sources, failures)
     if judges.changed:
         rest = Noisy(within.value - judges.effect.value, within.variance + judges.effect.variance)
