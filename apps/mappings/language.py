@@ -151,6 +151,8 @@ class MappingDefinition(StrictSerializer):
                 place.setdefault(keys[-1], []).append(message)
         if errors:
             raise ValidationError(errors)
+        if attrs.get("hold_lookalikes") is False:
+            del attrs["hold_lookalikes"]
         return attrs
 
 

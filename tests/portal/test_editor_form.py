@@ -77,6 +77,7 @@ definitions = st.sampled_from([3, 2, 1]).flatmap(
             "version": st.just(version),
             "rules": st.lists(rules(version), min_size=1, max_size=2),
             "unmatched": st.sampled_from(["held", "excluded"]),
+            "hold_lookalikes": st.booleans(),
             "evaluation_only": st.booleans(),
         }
     )

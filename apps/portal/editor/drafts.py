@@ -47,7 +47,7 @@ def blank_field() -> Mapping[str, str]:
 
 
 def to_draft(definition: Definition) -> Draft:
-    draft = deepcopy(definition)
+    draft = {"hold_lookalikes": False, **deepcopy(definition)}
     for rule in draft["rules"]:
         rule["related_sources"] = [{"name": name, **source} for name, source in rule["related_sources"].items()]
         rule["role_map"] = [{"logged": logged, "role": role} for logged, role in rule["role_map"].items()]
@@ -58,6 +58,8 @@ def to_draft(definition: Definition) -> Draft:
 
 def from_draft(draft: Draft) -> dict[str, Any]:
     written = deepcopy(draft)
+    if not written["hold_lookalikes"]:
+        del written["hold_lookalikes"]
     for rule in written["rules"]:
         rule["related_sources"] = {source.pop("name"): source for source in rule["related_sources"]}
         rule["role_map"] = {row["logged"]: row["role"] for row in rule["role_map"]}

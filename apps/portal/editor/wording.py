@@ -19,6 +19,7 @@ LABELS = {
     "version": "Mapping version",
     "rules": "Rules",
     "unmatched": "Spans that meet no rule",
+    "hold_lookalikes": "Hold spans that look like turns but meet no rule, or that compete for one turn",
     "evaluation_only": "Judge these conversations, but learn nothing from them",
     "name": "Name",
     "when": "Conditions",
