@@ -1,4 +1,4 @@
-import signal
+import os
 import sys
 from argparse import ArgumentParser
 from typing import Any
@@ -19,7 +19,10 @@ class Command(TurnlightCommand):
     def handle(self, *args: Any, project: str | None, **options: Any) -> None:
         if project is None and not Project.objects.exists():
             return
-        # Python ignores this signal, which would make `turnlight export | head` end in a traceback.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         sessions = export_sessions(find_project(project).pk)
-        sys.stdout.buffer.writelines(jsontext.encode(session) + b"\n" for session in sessions)
+        try:
+            sys.stdout.buffer.writelines(jsontext.encode(session) + b"\n" for session in sessions)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            # The reader has had enough, as `head` does. Python flushes once more on exit, which must not fail too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
