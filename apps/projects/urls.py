@@ -9,5 +9,5 @@ urlpatterns = [
     path("setup/<str:token>", views.setup, name="setup"),
     path("projects/new", views.new_project, name="project-new"),
     path("p/<slug:project>/keys", views.api_keys, name="api-keys"),
-    path("p/<slug:project>/keys/<int:pk>/revoke", views.revoke_api_key, name="api-key-revoke"),
+    path("p/<slug:project>/keys/<id:pk>/revoke", views.revoke_api_key, name="api-key-revoke"),
 ]

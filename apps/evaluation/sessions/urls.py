@@ -4,5 +4,5 @@ from apps.evaluation.sessions.api import SessionsView, SessionView
 
 urlpatterns = [
     path("api/sessions", SessionsView.as_view()),
-    path("api/sessions/<int:id>", SessionView.as_view()),
+    path("api/sessions/<id:id>", SessionView.as_view()),
 ]

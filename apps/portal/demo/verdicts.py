@@ -70,7 +70,7 @@ def _outcome(conversation: Conversation, messages: list[int]) -> dict[str, Any]:
 
 def _comparison(conversation: Conversation, reply: int, random: Random) -> ScriptedComparison:
     went_well = conversation.success and not conversation.corrections
-    [lean] = random.choices(list(COMPARISON_REASONS), [35, 40, 21, 4, 0] if went_well else [0, 0, 20, 35, 45])
+    [lean] = random.choices(list(COMPARISON_REASONS), [35, 38, 21, 6, 0] if went_well else [0, 0, 0, 0, 1])
     return ScriptedComparison(reply, lean, COMPARISON_REASONS[lean], random.random() < 0.5)
 
 

@@ -4,5 +4,5 @@ from apps.portal.learnings import views
 
 urlpatterns = [
     path("p/<slug:project>/learnings", views.learnings, name="learnings"),
-    path("p/<slug:project>/learnings/<int:pk>", views.learning, name="learning"),
+    path("p/<slug:project>/learnings/<id:pk>", views.learning, name="learning"),
 ]
