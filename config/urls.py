@@ -8,6 +8,7 @@ from apps.core.views import healthz, unknown_route
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("", include("apps.portal.urls")),
+    path("", include("apps.privacy.urls")),
     path("", include("apps.operations.urls")),
     path("", include("apps.insights.urls")),
     path("", include("apps.reviews.urls")),

@@ -16,6 +16,8 @@ import httpx2
 import psycopg
 
 MANAGE = Path(__file__).resolve().parents[1] / "manage.py"
+# The benchmarks set this to a command installed from the wheel.
+COMMAND = [os.environ["INSTALLED_COMMAND"]] if "INSTALLED_COMMAND" in os.environ else [sys.executable, str(MANAGE)]
 
 
 def wait_for(condition, *, timeout=90, interval=0.1):
@@ -101,7 +103,7 @@ class Turnlight:
         return wait_for(lambda: re.search(r"http://\S+/setup/\S+", self.log.read_text()))[0]
 
     def _command(self, arguments):
-        return [sys.executable, str(MANAGE), *map(str, arguments)]
+        return [*COMMAND, *map(str, arguments)]
 
     def _administer(self, statement):
         with psycopg.connect(self._postgres, autocommit=True) as connection:

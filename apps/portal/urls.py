@@ -17,4 +17,5 @@ urlpatterns = [
     path("", include("apps.portal.editor.urls")),
     path("", include("apps.portal.judge.urls")),
     path("", include("apps.portal.alerts.urls")),
+    path("", include("apps.portal.privacy.urls")),
 ]
