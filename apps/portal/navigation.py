@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 
-from django.urls import reverse
+from django.urls import resolve, reverse
 
-from apps.projects.models import Project
+from apps.projects.access import needs_of
+from apps.projects.models import Project, Role
 
 SECTIONS = (
     ("dashboard", "Dashboard", "dashboard"),
@@ -12,21 +13,34 @@ SECTIONS = (
     ("alerts", "Alerts", "bell"),
     ("sources", "Sources", "sources"),
     ("judge-settings", "Judge", "judge"),
-    ("api-keys", "API keys", "key"),
 )
+SETTINGS = (("api-keys", "API keys"),)
 
 
 @dataclass
 class Section:
     url: str
     label: str
-    icon: str
+    icon: str = ""
     is_current: bool = False
 
 
 def sections_of(project: Project, path: str) -> list[Section]:
     """A page belongs to the section with the longest address that its own begins with."""
     sections = [Section(reverse(name, args=[project.slug]), label, icon) for name, label, icon in SECTIONS]
-    containing = [section for section in sections if path.startswith(section.url)]
-    max(containing, key=lambda section: len(section.url)).is_current = True
+    settings = [reverse(name, args=[project.slug]) for name, _ in SETTINGS]
+    sections.append(Section(settings[0], "Settings", "key", is_current=path.startswith(tuple(settings))))
+    if not sections[-1].is_current:
+        containing = [section for section in sections if path.startswith(section.url)]
+        max(containing, key=lambda section: len(section.url)).is_current = True
     return sections
+
+
+def settings_of(project: Project, role: Role, path: str) -> list[Section]:
+    """The tabs that this role may open."""
+    urls = [(reverse(name, args=[project.slug]), label) for name, label in SETTINGS]
+    return [
+        Section(url, label, is_current=path.startswith(url))
+        for url, label in urls
+        if role.covers(needs_of(resolve(url).func).read)
+    ]

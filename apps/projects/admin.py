@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from apps.core.admin_base import ServiceOwnedAdmin
-from apps.projects.models import ApiKey, Member, Project
+from apps.projects.models import ApiKey, AuditEntry, Member, Project
 from apps.projects.services import revoke_key
 
 
@@ -41,3 +41,10 @@ class ApiKeyAdmin(ProjectRowAdmin):
     @admin.action(description="Revoke the selected keys", permissions=["operate"])
     def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:
         self.operate(request, keys, "Revoked", revoke_key)
+
+
+@admin.register(AuditEntry)
+class AuditEntryAdmin(ProjectRowAdmin):
+    columns = ("action", "subject", "actor", "via", "project", "created_at")
+    search_fields = ("action", "subject", "actor")
+    list_filter = ("project", "via")

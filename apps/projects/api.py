@@ -1,6 +1,7 @@
 """An API key picks the project."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, permissions
@@ -8,6 +9,8 @@ from rest_framework.request import Request
 
 from apps.projects.models import ApiKey, Project
 from apps.projects.services import find_key
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 def bearer_token(authorization: str) -> str:
@@ -37,9 +40,23 @@ class KeyAuthenticationSchema(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
+def takes_limited_keys(handler: Handler) -> Handler:
+    """Marks a handler that only stores what an agent sends, and answers with nothing that was stored before."""
+    handler.takes_limited_keys = True  # type: ignore[attr-defined]
+    return handler
+
+
 class HasKey(permissions.BasePermission):
+    """A handler needs a full key unless it says otherwise."""
+
+    code = "limited_key"
+    message = "This is a limited key, which can only send messages, outcomes and learnings. Use a full key."
+
     def has_permission(self, request: Request, view: Any) -> bool:
-        return isinstance(request.auth, ApiKey)
+        if not isinstance(request.auth, ApiKey):
+            return False
+        handler = getattr(view, str(request.method).lower(), None)
+        return request.auth.scope == ApiKey.Scope.FULL or getattr(handler, "takes_limited_keys", False)
 
 
 def project_of(request: Request) -> Project:

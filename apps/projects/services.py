@@ -10,7 +10,8 @@ from django.utils.text import slugify
 
 from apps.core import bulk
 from apps.core.errors import Conflict, InvalidInput, NotFound
-from apps.projects.models import ApiKey, Member, Project
+from apps.projects import audit
+from apps.projects.models import ApiKey, Member, Project, Role
 
 DEFAULT_PROJECT_NAME = "Default"
 
@@ -27,7 +28,8 @@ def create_project(*, name: str, owner: User | None = None) -> Project:
     slug = next(slug for slug in slugs if not Project.objects.filter(slug=slug).exists())
     project = Project.objects.create(name=name, slug=slug)
     if owner:
-        Member.objects.create(project=project, user=owner)
+        Member.objects.create(project=project, user=owner, role=Role.OWNER)
+    audit.record(project.pk, "project.created", name)
     return project
 
 
@@ -55,10 +57,10 @@ def lock_project(project_id: int) -> None:
             cursor.execute(f"SELECT 1 FROM {Project._meta.db_table} WHERE id = %s FOR NO KEY UPDATE", [project_id])
 
 
-def create_key(project: Project, *, name: str) -> str:
+def create_key(project: Project, *, name: str, scope: str = ApiKey.Scope.FULL) -> str:
     """Returns the key itself, which cannot be had again."""
     key = f"tl_{secrets.token_urlsafe(32)}"
-    ApiKey.objects.create(project=project, name=name, prefix=key[:9], key_hash=_hash(key))
+    ApiKey.objects.create(project=project, name=name, scope=scope, prefix=key[:9], key_hash=_hash(key))
     return key
 
 
@@ -68,11 +70,12 @@ def revoke_key(key: ApiKey) -> None:
 
 def find_key(key: str) -> ApiKey | None:
     # Every API request starts here, and building an ORM query would cost several times what running it does.
-    found = bulk.lookup(ApiKey, ("id", "project_id", "revoked_at"), by=("key_hash",), keys=[(_hash(key),)])
-    if not found or found[0][2]:
+    columns: tuple[str, ...] = ("id", "project_id", "scope", "revoked_at")
+    found = bulk.lookup(ApiKey, columns, by=("key_hash",), keys=[(_hash(key),)])
+    if not found or found[0][-1]:
         return None
+    stored = ApiKey.from_db(connection.alias, columns, found[0])
     columns = ("id", "name", "slug")
-    stored = ApiKey.from_db(connection.alias, ("id", "project_id"), found[0][:2])
     for row in bulk.lookup(Project, columns, by=("id",), keys=[(stored.project_id,)]):
         stored.project = Project.from_db(connection.alias, columns, row)
     return stored

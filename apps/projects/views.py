@@ -12,9 +12,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from apps.core.errors import Conflict, TurnlightError
-from apps.projects.access import project_page
+from apps.projects.access import needs, project_page
 from apps.projects.forms import FirstAccountForm, NameForm
-from apps.projects.models import Project
+from apps.projects.models import Project, Role
 from apps.projects.services import create_first_account, create_key, create_project, first_account_token, revoke_key
 
 
@@ -54,6 +54,7 @@ def new_project(request: HttpRequest) -> HttpResponse:
 
 @never_cache
 @project_page
+@needs(Role.OWNER)
 def api_keys(request: HttpRequest, project: Project) -> HttpResponse:
     form, new_key = NameForm(request.POST or None), None
     if form.is_valid():
@@ -64,6 +65,7 @@ def api_keys(request: HttpRequest, project: Project) -> HttpResponse:
 
 @require_POST
 @project_page
+@needs(Role.OWNER)
 def revoke_api_key(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     key = get_object_or_404(project.api_keys, pk=pk)
     revoke_key(key)

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from apps.portal import formats
 from apps.portal.demo.marking import is_made_up
-from apps.portal.navigation import sections_of
+from apps.portal.navigation import Section, sections_of, settings_of
 from apps.portal.preferences import THEMES
 from apps.projects.models import Project
 
@@ -40,3 +40,9 @@ def sidebar(context: template.Context) -> dict[str, Any]:
         "sections": sections_of(current, request.path) if current else [],
         "themes": THEMES,
     }
+
+
+@register.simple_tag(takes_context=True)
+def settings_tabs(context: template.Context) -> list[Section]:
+    request = context["request"]
+    return settings_of(request.project, request.role, request.path)
