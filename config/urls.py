@@ -5,6 +5,9 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from apps.core.views import healthz, unknown_route
 
+# Here rather than at start-up, so that workers and commands load neither the admin nor the pages behind it.
+admin.autodiscover()
+
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("", include("apps.portal.urls")),

@@ -1,10 +1,12 @@
-"""The web process of `turnlight serve`: granian, for as long as its parent lives."""
+"""The web server: granian, which serves from a child of the calling process."""
 
+import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
+from collections.abc import Callable
+from typing import Any
 
 from granian import Granian
 from granian.constants import Interfaces
@@ -13,24 +15,35 @@ from granian.log import LogLevels
 GRACE_SECONDS = 20
 
 
-def stop_with_parent() -> None:
-    """Standard input is a pipe from the parent, so it closes however the parent ends."""
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(GRACE_SECONDS + 2)
-    os.killpg(0, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    threading.Thread(target=stop_with_parent, daemon=True).start()
-    Granian(
+def serve_web(address: str, port: int) -> None:
+    """Until a signal arrives, and running requests have finished. If the child dies, this exits with status 1."""
+    server = Granian(
         "config.wsgi:application",
-        address=sys.argv[1],
-        port=int(sys.argv[2]),
+        address=address,
+        port=port,
         interface=Interfaces.WSGI,
         blocking_threads=8,
         backpressure=256,
         websockets=False,
         workers_kill_timeout=GRACE_SECONDS,
         log_level=LogLevels.error,
-    ).serve()
+    )
+    # Granian takes a hang-up as an order to reload, and would outlive its terminal.
+    server.on_startup(lambda: signal.signal(signal.SIGHUP, server.signal_handler_interrupt))
+    server.serve(target_loader=_load_application, wrap_loader=False)
+
+
+def _load_application() -> Callable[..., Any]:
+    from config.wsgi import application
+
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return application
+
+
+def _stop_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -60,10 +60,12 @@ class Turnlight:
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def start(self, command="serve"):
+    def start(self, command="serve", *options):
         with self.log.open("w") as log:
-            arguments = self._command([command, "--port", self.port])
-            self.process = subprocess.Popen(arguments, env=os.environ | self.env, stdout=log, stderr=log)
+            arguments = self._command([command, "--port", self.port, *options])
+            self.process = subprocess.Popen(
+                arguments, env=os.environ | self.env, stdout=log, stderr=log, start_new_session=True
+            )
         wait_for(lambda: "is running at" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         return self
@@ -75,13 +77,13 @@ class Turnlight:
 
     def crash(self):
         """kill -9 every process of the server at once."""
-        for child in self.children():
-            os.killpg(child, signal.SIGKILL)
-        self.stop(signal.SIGKILL)
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait(60)
         wait_for(self.port_is_free)
 
-    def children(self):
-        listed = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True)
+    def pids(self):
+        """The server's processes, without zombies, which a container's first process may be slow to collect."""
+        listed = subprocess.run(["pgrep", "-g", str(self.process.pid), "-r", "R,S,D"], capture_output=True, text=True)
         return [int(pid) for pid in listed.stdout.split()]
 
     def port_is_free(self):

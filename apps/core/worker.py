@@ -1,12 +1,13 @@
-"""The worker process: a pool of threads for each lane, and a sweep every second."""
+"""A worker: a pool of threads for each lane, and a sweep every second."""
 
 import logging
 import os
 import signal
 import socket
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db import DatabaseError, close_old_connections
@@ -23,8 +24,9 @@ HEARTBEAT_SECONDS = 10
 GRACE_SECONDS = 20
 
 
-def run_worker(*, keep_going: Callable[[], bool] = lambda: True, on_stop: Callable[[], object] = lambda: None) -> None:
-    """Work until a signal arrives or `keep_going` says no, then let running tasks finish. A second signal ends it."""
+@contextmanager
+def working() -> Iterator[None]:
+    """Work while the block runs, then let running tasks finish. A signal sets `stopping`; one after the block kills."""
     threads = {Lane.LOCAL: 3, Lane.PROVIDERS: 4, Lane.MODELS: settings.TURNLIGHT_JUDGE_THREADS}
     consumers = [
         Consumer(
@@ -41,9 +43,23 @@ def run_worker(*, keep_going: Callable[[], bool] = lambda: True, on_stop: Callab
     for consumer in consumers:
         consumer.start()
     _on_signals(lambda *_: stopping.set())
+    sweeper = threading.Thread(target=_keep_sweeping, daemon=True)
+    sweeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        _on_signals(signal.SIG_DFL)
+        for consumer in consumers:
+            consumer.stop_flag.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for thread in (sweeper, *(thread for consumer in consumers for _, thread in consumer.worker_threads)):
+            thread.join(max(0, deadline - time.monotonic()))
 
+
+def _keep_sweeping() -> None:
     name, started_at, beat_at = f"{socket.gethostname()}:{os.getpid()}", time.time(), 0.0
-    while not stopping.is_set() and keep_going():
+    while not stopping.is_set():
         try:
             if time.time() - beat_at >= HEARTBEAT_SECONDS:
                 beat_at = time.time()
@@ -52,16 +68,7 @@ def run_worker(*, keep_going: Callable[[], bool] = lambda: True, on_stop: Callab
         except Exception:
             logger.exception("The sweep failed; it will be tried again")
         close_old_connections()
-        time.sleep(SWEEP_SECONDS)
-
-    stopping.set()
-    _on_signals(signal.SIG_DFL)
-    on_stop()
-    for consumer in consumers:
-        consumer.stop_flag.set()
-    deadline = time.monotonic() + GRACE_SECONDS
-    for _, thread in (pair for consumer in consumers for pair in consumer.worker_threads):
-        thread.join(max(0, deadline - time.monotonic()))
+        stopping.wait(SWEEP_SECONDS)
     with suppress(DatabaseError):
         (Worker.objects.filter(name=name) | Worker.objects.filter(seen_at__lt=time.time() - DAY)).delete()
 

@@ -1,5 +1,6 @@
 """Every setting comes from the environment; docs/configuration.md lists them."""
 
+import sys
 from pathlib import Path
 
 from config.settings.accounts import *
@@ -30,6 +31,9 @@ if TURNLIGHT_SENDS_MAIL:
 DEFAULT_FROM_EMAIL = env.str("TURNLIGHT_MAIL_FROM", "") or "Turnlight <turnlight@localhost>"
 EMAIL_TIMEOUT = 10
 
+# REST framework imports this if it can, which would load PostgreSQL's driver, 9 MiB a process, also beside SQLite.
+sys.modules.setdefault("django.contrib.postgres", None)  # type: ignore[arg-type]
+
 ROOT_URLCONF = "config.urls"
 APPEND_SLASH = False
 TIME_ZONE = "UTC"
@@ -52,7 +56,7 @@ INSTALLED_APPS = [
     "apps.llm",
     "apps.projects",
     "apps.core",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

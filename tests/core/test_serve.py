@@ -9,15 +9,8 @@ import pytest
 from tests.server import wait_for
 
 
-def group_is_gone(leader):
-    """Ignores zombies, which a container's first process may be slow to collect."""
-    states = os.popen(f"ps -o stat= -g {leader}").read().split()
-    return all(state.startswith("Z") for state in states)
-
-
 def test_a_first_start_makes_private_keys_and_serves_until_ctrl_c(turnlight):
     turnlight.start()
-    [web] = turnlight.children()
     with httpx2.Client(base_url=turnlight.url, trust_env=False) as client:
         assert client.get("/healthz").status_code == 200
         assert client.get(turnlight.setup_link).status_code == 200
@@ -25,24 +18,23 @@ def test_a_first_start_makes_private_keys_and_serves_until_ctrl_c(turnlight):
         assert "Traceback" not in client.get("/nowhere").text
     assert {stat.S_IMODE(path.stat().st_mode) for path in turnlight.home.glob("*.key")} == {0o600}
 
-    turnlight.stop(signal.SIGINT)
+    os.killpg(turnlight.process.pid, signal.SIGINT)
 
-    assert turnlight.process.returncode == 0
+    assert turnlight.process.wait(30) == 0
     assert "Traceback" not in turnlight.log.read_text()
-    assert group_is_gone(web)
+    wait_for(lambda: not turnlight.pids(), timeout=30)
 
 
 @pytest.mark.parametrize("victim", ["parent", "web"])
 def test_kill_9_of_either_process_leaves_nothing_behind(turnlight, victim):
     turnlight.start()
-    [web] = turnlight.children()
-    assert not group_is_gone(web)
+    [web] = map(int, os.popen(f"pgrep -P {turnlight.process.pid} -f spawn_main").read().split())
     assert httpx2.get(turnlight.url, headers={"Host": "elsewhere.test"}, trust_env=False).status_code == 400
 
     os.kill(turnlight.process.pid if victim == "parent" else web, signal.SIGKILL)
 
     assert turnlight.process.wait(30) != 0
-    wait_for(lambda: group_is_gone(web), timeout=30)
+    wait_for(lambda: not turnlight.pids(), timeout=30)
     assert turnlight.port_is_free()
 
 

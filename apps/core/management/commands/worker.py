@@ -1,11 +1,13 @@
 from typing import Any
 
+from apps.core.background import stopping
 from apps.core.commands import TurnlightCommand
-from apps.core.worker import run_worker
+from apps.core.worker import working
 
 
 class Command(TurnlightCommand):
     help = "Run background workers alone. `serve` already includes one set."
 
     def handle(self, **options: Any) -> None:
-        run_worker()
+        with working():
+            stopping.wait()
