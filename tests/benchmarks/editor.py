@@ -12,10 +12,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.benchmarks.publish import WORDS, cpu_seconds
+from tests.benchmarks.meter import Meter
 from tests.e2e.checks import create_account
 from tests.server import Turnlight
 
+WORDS = ["order", "refund", "the", "delivery", "please", "check", "account", "is", "late", "17"]
 EDITS = 40
 RECORDING = Path(__file__).parents[1] / "data/traces/langsmith-langgraph"
 ROUND_TRIP = """() => new Promise((done) => {
@@ -60,9 +61,9 @@ def main():
         for id, file in enumerate(files, 1):
             page.goto(f"{project}/sources/{id}/editor")
             page.evaluate(ROUND_TRIP)
-            before = cpu_seconds(turnlight)
-            median = statistics.median(page.evaluate(ROUND_TRIP) for _ in range(EDITS))
-            cpu = (cpu_seconds(turnlight) - before) / EDITS * 1_000
+            with Meter(turnlight) as meter:
+                median = statistics.median(page.evaluate(ROUND_TRIP) for _ in range(EDITS))
+            cpu = meter.cpu_seconds / EDITS * 1_000
             print(f"{file.stat().st_size / 1e6:5.2f} MB of traces: median {median:.0f} ms, server CPU {cpu:.0f} ms")
 
 

@@ -1,160 +1,141 @@
-"""Times the ways in, through the real command, and reports each process's peak memory.
+"""Times OTLP push, file import and provider backfill on the peers' workload. Mappings are the ones proposed."""
 
-    python -m tests.benchmarks.ingest file|backfill|otlp RECORDS [SPANS_PER_TRACE]
-
-Set DATABASE_URL to a PostgreSQL server to measure on it.
-"""
-
+import itertools
 import json
-import random
 import re
-import resource
-import sys
-import tempfile
-import time
-from pathlib import Path
+from bisect import bisect_left
+from collections import Counter
+from functools import partial
 
 from apps.core.times import from_iso, to_iso
-from tests.server import Turnlight, wait_for
+from tests.benchmarks.meter import Meter, growth, wait_until_indexed
+from tests.benchmarks.rig import installation, peer_module
+from tests.benchmarks.traffic import SHAPES
+from tests.server import wait_for
+from tests.sources import BASE, TOKEN, Source
 from tests.standins.braintrust import BraintrustStandIn
 from tests.standins.server import Reply
 
-WORDS = [
-    f"{a}{b}{c}" for a in ("re", "de", "con", "in", "") for b in ("fund", "liver", "form", "port") for c in "aeiost"
-]
-_random = random.Random(0)
-TEXTS = [" ".join(_random.choices(WORDS, k=55)) for _ in range(997)]
-START, SPACING = int(time.time()) - 29 * 86_400, 2
+POLL_SECONDS = 0.1
 
 
-def span(number, per_trace):
-    """About 1.4 KB as JSON. Three traces make a session, and each turn names three of 200 learnings."""
-    turn, place = divmod(number, per_trace)
-    trace, moment = f"{turn * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128 or 1:032x}", START + number * SPACING
-    learnings = [{"kind": "agent_playbook", "learning_id": str((turn * 7 + 61 * k) % 200)} for k in range(3)]
-    ids = {"user_id": f"user-{turn // 9}", "session_id": f"session-{turn // 3}", "agent_version": "v1"}
-    return {
-        "id": f"{trace}-{place}",
-        "span_id": f"{place + 1:016x}",
-        "root_span_id": trace,
-        "span_parents": [f"{1:016x}"] if place else None,
-        "created": to_iso(moment),
-        "input": TEXTS[number % 997],
-        "output": TEXTS[number * 31 % 991],
-        "metadata": {} if place else {**ids, "environment": "web", "reflexio": {"retrieved_learnings": learnings}},
-        "span_attributes": {"name": "lookup", "type": "tool"} if place else {"name": "turn", "type": "task"},
-        "metrics": {"start": moment, "end": moment + 1},
-    }
+class ReadyPages(BraintrustStandIn):
+    """Holds rows that are encoded already, oldest first, so that serving them takes next to no time."""
 
-
-class Generated(BraintrustStandIn):
-    """Makes up the rows of a window as they are asked for, so that a million cost no memory."""
-
-    def __init__(self, records, per_trace):
+    def __init__(self, records):
         super().__init__()
-        self.records, self.per_trace, self.busy = records, per_trace, 0
+        dated = sorted((from_iso(record["created"]), json.dumps(record).encode()) for record in records)
+        self.times, self.rows = zip(*dated, strict=True)
 
     def route(self, request):
-        bounds = re.findall(r"\d{4}-[\d-]+T[\d:.]+Z", request.body.decode())
-        if not bounds:
+        if not (bounds := re.findall(r"\d{4}-[\d-]+T[\d:.]+Z", request.body.decode())):
             return super().route(request)
-        began, query = time.perf_counter(), request.json()["query"]
-        low, high = (min(self.records, max(0, int(-((START - from_iso(one)) // SPACING)))) for one in bounds)
+        query = request.json()["query"]
+        low, high = (bisect_left(self.times, from_iso(bound)) for bound in bounds)
         high = int(query["cursor"] or high)
         stop = max(low, high - query["limit"])
-        rows = [span(number, self.per_trace) for number in range(high - 1, stop - 1, -1)]
-        body = json.dumps({"data": rows, "cursor": str(stop) if stop > low else None}).encode()
-        self.busy += time.perf_counter() - began
-        return Reply(body)
+        cursor = b'"%d"' % stop if stop > low else b"null"
+        return Reply(b'{"data":[%s],"cursor":%s}' % (b",".join(self.rows[stop:high][::-1]), cursor))
 
 
-def peak_mib(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def as_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
-def import_file(turnlight, records, per_trace):
-    path = turnlight.home / "rows.jsonl"
-    with path.open("w") as file:
-        file.writelines(json.dumps(span(number, per_trace)) + "\n" for number in range(records))
-    turnlight.run("createkey")
-    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert f"{records // per_trace:,} imported" in turnlight.run("import", path).stdout
-    seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return (
-        seconds,
-        f"{path.stat().st_size / 2**20:,.0f} MiB file, {cpu:.1f} CPU s, peak {after.ru_maxrss / 1024:.0f} MiB",
-    )
+def check_arrival(turnlight, records):
+    """The export has each record's two texts in the right session, and nothing else."""
+    sent = Counter((row["metadata"]["session_id"], row[side]) for row in records for side in ("input", "output"))
+    stored = Counter((one["session_id"], each["content"]) for one in turnlight.export() for each in one["messages"])
+    assert stored == sent, f"{(sent - stored).total():,} messages missing, {(stored - sent).total():,} unexpected"
 
 
-def backfill(turnlight, records, per_trace):
-    from tests.sources import Source, mapping
-
-    with Generated(records, per_trace) as server:
-        turnlight.env["TURNLIGHT_ALLOWED_PRIVATE_HOSTS"] = server.host
-        source = Source(turnlight.start().api(), server.connection_body).activate(mapping())
-        began, server.busy = time.perf_counter(), 0
-        source.change("PUT", "backfill-limit", message_limit=None)
-        pause = max(0.2, records / 100_000)
-        wait_for(lambda: source.status()["backfill"]["state"] == "complete", timeout=7_200, interval=pause)
-        seconds = time.perf_counter() - began - server.busy
-    assert source.counts()["imported"] == records // per_trace
-    return seconds, f"without the stand-in's {server.busy:.1f} s, worker peak {peak_mib(turnlight.process.pid):.0f} MiB"
+def push(source, body):
+    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/x-protobuf"}
+    source.client.post(source.stream["ingest_path"], content=body, headers=headers).raise_for_status()
 
 
-def otlp(turnlight, records, per_trace):
-    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
-    from tests.sources import TOKEN, Source, mapping
-
-    def encoded(numbers):
-        request = ExportTraceServiceRequest()
-        spans = request.resource_spans.add().scope_spans.add().spans
-        for row in (span(number, per_trace) for number in numbers):
-            one = spans.add(name=row["span_attributes"]["name"], trace_id=bytes.fromhex(row["root_span_id"]))
-            one.span_id, one.parent_span_id = (
-                bytes.fromhex(row["span_id"]),
-                bytes.fromhex("".join(row["span_parents"] or "")),
-            )
-            one.start_time_unix_nano, one.end_time_unix_nano = (row["metrics"][key] * 10**9 for key in ("start", "end"))
-            for key, value in {"input.value": row["input"], "output.value": row["output"], **row["metadata"]}.items():
-                one.attributes.add(key=key).value.string_value = value if isinstance(value, str) else json.dumps(value)
-        return request.SerializeToString()
-
-    def push(body):
-        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/x-protobuf"}
-        source.client.post(source.stream["ingest_path"], content=body, headers=headers).raise_for_status()
-
-    bodies = [encoded(range(first, min(records, first + 500))) for first in range(0, records, 500)]
-    source = Source(turnlight.start().api(), {"provider": "otel", "api_key": TOKEN})
-    push(encoded(range(per_trace)))
-    source.activate(mapping(version=3))
-    began = time.perf_counter()
-    for body in bodies:
-        push(body)
-    acknowledged = time.perf_counter() - began
-    wait_for(lambda: not source.counts().get("pending"), timeout=7_200, interval=0.2)
-    seconds = time.perf_counter() - began
-    assert source.counts()["imported"] == records // per_trace
-    return (
-        seconds,
-        f"all acknowledged after {acknowledged:.1f} s, worker peak {peak_mib(turnlight.process.pid):.0f} MiB",
-    )
+def wait_until_imported(source, count):
+    wait_for(lambda: source.counts().get("imported") == count, timeout=3_600, interval=POLL_SECONDS)
 
 
-def main(way, records, per_trace=1):
-    import os
+def otlp_push(count):
+    otlp = peer_module("otlp")
+    sample, records = otlp.records(30, seed=2), otlp.records(count)
+    bodies = otlp.batches(records)
+    with installation() as turnlight:
+        source = Source(turnlight.start().api(), {"provider": "otel", "api_key": TOKEN})
+        push(source, otlp.encode(sample))
+        wait_until_imported(source.activate(), len(sample))
+        with Meter(turnlight) as meter:
+            for body in bodies:
+                push(source, body)
+            wait_until_imported(source, len(sample) + count)
+        turnlight.stop()
+        check_arrival(turnlight, sample + records)
+    return meter
 
-    import django
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
-    with tempfile.TemporaryDirectory() as home, Turnlight(home) as turnlight:
-        seconds, detail = {"file": import_file, "backfill": backfill, "otlp": otlp}[way](
-            turnlight, int(records), int(per_trace)
-        )
-    print(f"{way}: {int(records):,} records in {seconds:.1f} s, {int(records) / seconds:,.0f} a second; {detail}")
+def file_import(count):
+    records = peer_module("otlp").records(count)
+    with installation() as turnlight:
+        path = turnlight.home / "rows.jsonl"
+        path.write_bytes(as_lines(records))
+        turnlight.run("createkey")
+        with Meter(turnlight) as meter:
+            turnlight.run("import", path)
+        check_arrival(turnlight, records)
+    return meter
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def backfill(count):
+    workload, records = peer_module("workload"), peer_module("otlp").records(count)
+    start, end = workload.WINDOW_START, workload.WINDOW_END
+    with ReadyPages(records) as server, installation(TURNLIGHT_ALLOWED_PRIVATE_HOSTS=server.host) as turnlight:
+        source = Source(turnlight.start().api(), server.connection_body)
+        source.sample = partial(source.sample, sample_window={"start": to_iso(start), "end": to_iso(end)})
+        body = {"mapping_revision": source.validate(), "revision": source.stream["revision"], "operation_key": "first"}
+        body |= {"history_start": start, "history_end": end}
+        with Meter(turnlight) as meter:
+            source.call("POST", f"{source.path}/activate", body)
+            source.change("PUT", "backfill-limit", message_limit=None)
+            wait_for(lambda: source.status()["backfill"]["state"] == "complete", timeout=3_600, interval=POLL_SECONDS)
+        turnlight.stop()
+        check_arrival(turnlight, records)
+    return meter
+
+
+def upload(source, content):
+    source.client.post(f"{BASE}{source.path}/files", files={"file": ("rows.jsonl", content)}).raise_for_status()
+
+
+def uploaded_shape(turnlight, client, shape, count, seed):
+    """Times an upload to an active source until its sessions have been indexed. Returns the meter and the bytes."""
+    make, definition, _, messages_per_record = SHAPES[shape]
+    sample, records = make(30, seed + 1_000), make(count, seed)
+    source = Source(client)
+    upload(source, as_lines(sample))
+    source.activate(definition)
+    content = as_lines(records)
+    with Meter(turnlight) as meter:
+        upload(source, content)
+        wait_for(lambda: source.status()["backfill"]["state"] == "complete", timeout=3_600, interval=POLL_SECONDS)
+        wait_until_indexed(turnlight)
+    counts = source.status()["counts"]
+    assert counts["messages"] == round((len(sample) + len(records)) * messages_per_record), counts
+    return meter, len(content)
+
+
+def figures():
+    yield otlp_push(20_000).rate("OTLP push, until all can be queried", 20_000, "spans")
+    yield file_import(60_000).rate("File import, the whole command", 60_000, "records")
+    yield backfill(30_000).rate("Provider backfill", 30_000, "records")
+
+
+def shapes(names=tuple(SHAPES)):
+    with installation() as turnlight:
+        client, seeds = turnlight.start().api(), itertools.count(1)
+        for shape in names:
+            small = SHAPES[shape][2]
+            runs = [uploaded_shape(turnlight, client, shape, count, next(seeds)) for count in (small, 4 * small)]
+            yield growth(f"Upload and indexing, {shape}", *[(meter, size / 2**20) for meter, size in runs], "MiB")
+    yield growth("OTLP push, ten times the size", *[(otlp_push(count), count) for count in (20_000, 200_000)], "spans")

@@ -1,71 +1,93 @@
-"""Messages a second through `POST /api/publish_interaction`, against the real server.
-
-python -m tests.benchmarks.publish
-"""
+"""Times `POST /api/publish_interaction` as the peers' benchmark does: one client, a connection for each request."""
 
 import http.client
 import json
-import os
-import random
-import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections import Counter
+from contextlib import closing
 
-from tests.server import Turnlight
+from tests.benchmarks.meter import Meter, growth
+from tests.benchmarks.rig import installation, peer_module
 
-# Messages a request, characters a message, requests, clients.
-SHAPES = [(2, 200, 1_500, 1), (2, 200, 1_500, 4), (500, 200, 40, 1), (2, 50_000, 200, 1)]
-WORDS = ["order", "refund", "the", "delivery", "please", "check", "account", "is", "late", "17"]
+SESSIONS = 500
 
 
-def request_body(draw, session, messages, characters):
-    items = []
-    for number in range(messages):
-        item = {"role": "User", "content": " ".join(draw.choices(WORDS, k=characters // 6))}
-        if number % 2:
-            rules = [{"kind": "agent_playbook", "learning_id": str(id)} for id in draw.sample(range(200), 3)]
-            item |= {"role": "Agent", "retrieved_learnings": rules}
-        items.append(item)
-    return json.dumps({"user_id": "user", "session_id": session, "interaction_data_list": items}).encode()
+def publication(session, turns):
+    messages = []
+    for turn in turns:
+        cited = [
+            {"kind": one["kind"], "real_id": one["learning_id"], "title": one["title"]} for one in turn["citations"]
+        ]
+        messages.append({"role": "User", "content": turn["input"]})
+        messages.append({"role": "Agent", "content": turn["output"], "citations": cited})
+    labels = {name: session[name] for name in ("user_id", "session_id", "agent_version")}
+    return {
+        "request_id": turns[0]["turn_id"],
+        **labels,
+        "source": turns[0]["source"],
+        "interaction_data_list": messages,
+    }
 
 
-def cpu_seconds(installation):
-    """Of the server's processes, on Linux. A database server's time is not in it."""
-    groups, ticks = set(installation.children()), 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = path.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if int(fields[2]) in groups:
-            ticks += int(fields[11]) + int(fields[12])
-    return ticks / os.sysconf("SC_CLK_TCK")
+def by_turn(sessions):
+    return [publication(session, [turn]) for session in sessions for turn in session["turns"]]
 
 
-def main():
-    with tempfile.TemporaryDirectory() as home, Turnlight(home) as installation:
-        headers = {"Authorization": installation.start().api().headers["Authorization"]}
-
-        def send(bodies):
-            connection = http.client.HTTPConnection("127.0.0.1", installation.port)
-            for body in bodies:
-                connection.request("POST", "/api/publish_interaction", body, headers)
-                assert json.load(connection.getresponse())["success"]
-
-        draw = random.Random(1)
-        send([request_body(draw, "warm-up", 2, 200)] * 20)
-        for shape, (messages, characters, count, clients) in enumerate(SHAPES):
-            bodies = [request_body(draw, f"{shape}-{number // 4}", messages, characters) for number in range(count)]
-            started, cpu = time.perf_counter(), cpu_seconds(installation)
-            with ThreadPoolExecutor(clients) as threads:
-                list(threads.map(send, [bodies[client::clients] for client in range(clients)]))
-            wall, cpu, total = time.perf_counter() - started, cpu_seconds(installation) - cpu, messages * count
-            print(
-                f"{messages} messages of {characters:,} characters a request, {clients} at once: "
-                f"{total / wall:,.0f} a second, {total / cpu:,.0f} a CPU-second"
-            )
+def in_bulk(sessions):
+    """A request cannot span sessions, so all the turns go to the first."""
+    turns = [turn for session in sessions for turn in session["turns"]]
+    return [publication(sessions[0], turns[start : start + 250]) for start in range(0, len(turns), 250)]
 
 
-if __name__ == "__main__":
-    main()
+def measure(*runs):
+    """A meter and a count of messages for each list of requests. The installation's export is checked at the end."""
+    sent, results = Counter(), []
+    with installation() as turnlight:
+        headers = {"Authorization": turnlight.start().api().headers["Authorization"]}
+
+        def send(requests):
+            for request in requests:
+                with closing(http.client.HTTPConnection("127.0.0.1", turnlight.port)) as connection:
+                    connection.request("POST", "/api/publish_interaction", json.dumps(request).encode(), headers)
+                    assert json.load(connection.getresponse())["success"]
+
+        for requests in [by_turn(peer_module("workload").sessions(1, seed=0)), *runs]:
+            texts = [(one["session_id"], item["content"]) for one in requests for item in one["interaction_data_list"]]
+            sent.update(texts)
+            with Meter(turnlight) as meter:
+                send(requests)
+            results.append((meter, len(texts)))
+        turnlight.stop()
+        stored = Counter((one["session_id"], each["content"]) for one in turnlight.export() for each in one["messages"])
+    assert stored == sent, f"{(sent - stored).total():,} messages missing, {(stored - sent).total():,} unexpected"
+    return results[1:]
+
+
+def in_one_session(sessions):
+    return [publication(sessions[0], [turn]) for session in sessions for turn in session["turns"]]
+
+
+def lengthened(sessions):
+    for turn in (turn for session in sessions for turn in session["turns"]):
+        turn["input"], turn["output"] = ((turn[side] * 200)[:50_000] for side in ("input", "output"))
+    return by_turn(sessions)
+
+
+def sessions_of(count, seed):
+    return list(peer_module("workload").sessions(count, seed))
+
+
+def figures():
+    runs = measure(by_turn(sessions_of(SESSIONS, 1)), in_bulk(sessions_of(SESSIONS, 2)))
+    for size, (meter, messages) in zip((2, 500), runs, strict=True):
+        yield meter.rate(f"Publish, {size} messages a request", messages, "messages")
+
+
+def shapes():
+    cases = {
+        "one long session": (in_one_session, 150, 4),
+        "50 KB messages": (lengthened, 20, 4),
+        "500 a request, ten times the size": (in_bulk, SESSIONS, 10),
+    }
+    for name, (make, small, times) in cases.items():
+        runs = measure(make(sessions_of(small, 1)), make(sessions_of(small * times, 2)))
+        yield growth(f"Publish, {name}", *runs, "messages")
