@@ -3,7 +3,18 @@
 from django.contrib import admin
 from django.db.models import Q
 
-from apps.conversations.models import DirtyDay, Learning, Message, RemovalEpoch, Score, Session, SessionLearning, Turn
+from apps.conversations.models import (
+    DirtyDay,
+    Gate,
+    Learning,
+    Message,
+    RemovalEpoch,
+    Score,
+    Session,
+    SessionLearning,
+    Tombstone,
+    Turn,
+)
 from apps.core.admin_base import LargeTableAdmin
 from apps.core.hashing import hash64
 from apps.projects.admin import ProjectRowAdmin
@@ -75,3 +86,13 @@ class DirtyDayAdmin(ProjectRowAdmin):
 @admin.register(RemovalEpoch)
 class RemovalEpochAdmin(ProjectRowAdmin):
     columns = ("project", "epoch")
+
+
+@admin.register(Gate)
+class GateAdmin(ProjectRowAdmin):
+    columns = ("project", "retention_days")
+
+
+@admin.register(Tombstone)
+class TombstoneAdmin(ProjectRowAdmin):
+    columns = ("id", "project")

@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from apps.core.fields import EncryptedTextField
 from apps.core.hashing import hash64
 from apps.projects.models import Project
 
@@ -197,3 +198,27 @@ class RemovalEpoch(models.Model):
 
     def __str__(self) -> str:
         return f"Epoch {self.epoch}"
+
+
+class Gate(models.Model):
+    """What a project no longer takes in. A project that keeps everything and has erased nobody has none."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="gate")
+    retention_days = models.PositiveIntegerField(null=True, blank=True)
+    key = EncryptedTextField(blank=True, help_text="Keys the tombstones. The first erasure makes it.")
+
+    def __str__(self) -> str:
+        return f"Gate of project {self.project_id}"
+
+
+class Tombstone(models.Model):
+    """A keyed hash of something that was erased. `barring` makes and reads them."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    digest = models.BigIntegerField(editable=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_tombstone_per_digest")]
+
+    def __str__(self) -> str:
+        return f"Tombstone {self.pk}"

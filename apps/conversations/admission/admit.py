@@ -8,6 +8,7 @@ from django.db.models import F
 from apps.conversations.admission import learnings
 from apps.conversations.admission.batch import Batch, digest_of
 from apps.conversations.admission.sessions import recount_sessions
+from apps.conversations.barring import Barred, barred_turns
 from apps.conversations.days import mark_days_dirty
 from apps.conversations.models import Message, RemovalEpoch, Turn
 from apps.conversations.turns import NewTurn
@@ -24,6 +25,7 @@ class Admitted(NamedTuple):
     """The project already had a turn of this origin."""
 
     refused: bool = False
+    barred: Barred | None = None
 
 
 class _StoredTurn(NamedTuple):
@@ -49,12 +51,13 @@ def admit(
     A known origin is replaced only by the channel that brought it, or with `overwrite`. A turn goes in whole or not at
     all: from the first that would take the new messages past `limit`, every turn that adds any is refused. `awaited`
     sessions are not judged until the channel releases them. `active_at` starts the quiet period, which by
-    default starts at the last message.
+    default starts at the last message. A turn of an erased user or session, or one too old to keep, is barred.
     """
     if not turns:
         return []
     lock_project(project_id)
-    known = _stored_turns(project_id, [turn.origin for turn in turns])
+    barred = barred_turns(project_id, turns)
+    known = _stored_turns(project_id, [turn.origin for turn in turns if turn.origin not in barred])
     ours = [
         (turn, old)
         for turn in turns
@@ -67,7 +70,9 @@ def admit(
     batch = Batch(project_id, [turn for turn in turns if turn.origin not in known or turn.origin in outdated])
     results = []
     for turn in turns:
-        if old := outdated.get(turn.origin):
+        if turn.origin in barred:
+            results.append(Admitted(0, barred=barred[turn.origin]))
+        elif old := outdated.get(turn.origin):
             results.append(Admitted(batch.add(turn, active_at=active_at) - removed[old.id], known=True))
         elif turn.origin in known:
             results.append(Admitted(0, known=True))
@@ -120,8 +125,12 @@ def _recount(project_id: int, removed: Collection[_StoredTurn]) -> None:
     if session_ids := {turn.session_id for turn in removed}:
         learnings.recount_uses(session_ids)
         recount_sessions(project_id, session_ids)
-        if not RemovalEpoch.objects.filter(pk=project_id).update(epoch=F("epoch") + 1):
-            RemovalEpoch.objects.create(project_id=project_id)
+        note_removal(project_id)
+
+
+def note_removal(project_id: int) -> None:
+    if not RemovalEpoch.objects.filter(pk=project_id).update(epoch=F("epoch") + 1):
+        RemovalEpoch.objects.create(project_id=project_id)
 
 
 def _rescore(project_id: int, scores: dict[int, dict[str, float]]) -> None:

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from apps.connections.models import Kind
 from apps.conversations.admission import Admitted, admit, retract
+from apps.conversations.barring import Barred
 from apps.conversations.models import Message, Turn
 from apps.conversations.turns import NewTurn
 from apps.core import bulk
 from apps.core.hashing import hash64
 from apps.imports import backfill
+from apps.imports.mapping.barred import drop_barred
 from apps.imports.mapping.faults import IMPORT_FAILED, isolating
 from apps.imports.models import Backfill, Source
 from apps.imports.reading.lookups import PENDING_SECONDS, next_try
@@ -56,9 +58,11 @@ def store_outcomes(
             withdrawn.append(entry)
 
     repeating = _withdraw(source, withdrawn)
-    receipts |= _admit(source, ready, overwrite=overwrite or source.overwrites)
+    admitted, barred = _admit(source, ready, overwrite=overwrite or source.overwrites)
+    receipts |= admitted
     source.save(update_fields=_PROGRESS)
     _write(source, [*context, *targets], receipts)
+    drop_barred(source, [*context, *targets], turns=admitted, barred=barred)
     if repeating:
         again = source.stream.records.filter(trace_hash__in=map(hash64, repeating), state__in=[_IMPORTED, _REPLAYED])
         again.update(state=State.NEW)
@@ -87,7 +91,7 @@ def _count(source: Source, entry: Entry, messages: int) -> None:
         source.history_messages = max(0, source.history_messages + messages)
 
 
-def _admit(source: Source, ready: list[Ready], *, overwrite: bool) -> dict[int, Receipt]:
+def _admit(source: Source, ready: list[Ready], *, overwrite: bool) -> tuple[dict[int, Receipt], dict[int, Barred]]:
     receipts = {entry.id: _admitted(entry, Admitted(0)) for entry, _ in ready}
     # One id may be logged in two traces. The record that already has the turn speaks for it, else the first.
     by_claim = sorted(ready, key=lambda pair: (pair[0].messages, -pair[0].id))
@@ -107,11 +111,14 @@ def _admit(source: Source, ready: list[Ready], *, overwrite: bool) -> dict[int, 
             _count(source, entry, 0 if result.refused else result.added)
         return results
 
-    refused = []
+    refused, barred = [], {}
     for pairs in filter(None, (live, history)):
         for (entry, turn), result in zip(pairs, isolating(store, pairs), strict=True):
             if result is None:
                 receipts[entry.id] = Receipt(_HELD, reason=IMPORT_FAILED, messages=entry.messages)
+            elif result.barred:
+                barred[turn.origin] = result.barred
+                receipts[entry.id] = Receipt(_EXCLUDED, reason=result.barred.value, messages=entry.messages)
             elif result.refused:
                 refused.append((entry, turn, result))
                 receipts[entry.id] = _over_budget(source)
@@ -121,7 +128,7 @@ def _admit(source: Source, ready: list[Ready], *, overwrite: bool) -> dict[int, 
         entry, _, result = refused[0]
         cut_short = {(turn.user_id, turn.session_id) for _, turn, _ in refused}
         backfill.reach_limit(source, needed=result.added, at=entry.created_at or 0, cut_short=cut_short)
-    return receipts
+    return receipts, {entry.id: barred[turn.origin] for entry, turn in ready if turn.origin in barred}
 
 
 def _admitted(entry: Entry, result: Admitted) -> Receipt:
