@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from apps.conversations.publishing.serializers import PublishRequestSerializer, PublishResponseSerializer, unknown_keys
 from apps.conversations.publishing.services import publish
 from apps.core.wire import InvalidRequestSerializer, WireView
-from apps.projects.api import project_of
+from apps.projects.api import project_of, takes_limited_keys
 
 MAX_NAMED = 20
 
@@ -24,6 +24,7 @@ class PublishView(WireView):
         request=PublishRequestSerializer,
         responses={200: PublishResponseSerializer, 422: InvalidRequestSerializer},
     )
+    @takes_limited_keys
     def post(self, request: Request) -> Response:
         valid = _serializer.run_validation(request.data)
         request_id, stored, skipped = publish(project_of(request).pk, valid)
