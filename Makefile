@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test lint pins
+.PHONY: run demo test lint benchmark pins
 
 run: .venv/installed
 	$(BIN)/turnlight serve $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	TURNLIGHT_HOME=.venv/lint-home $(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 # Records the versions now installed.
 pins: .venv/installed-dev

@@ -1,39 +1,45 @@
-"""Sessions judged a second by the real server, against a model that takes one second to answer.
-
-python -m tests.benchmarks.judging [SESSIONS]
-"""
+"""Sessions judged a second, with 32 calls in flight to a model that takes one second to answer."""
 
 import json
-import sys
-import tempfile
 import time
 
-from tests.benchmarks.ingest import span
-from tests.server import Turnlight, wait_for
+from tests.benchmarks.rig import Figure, installation, peer_module
+from tests.server import wait_for
 from tests.standins.model import ModelStandIn
 
-WARM_UP = 200
-"""The number of calls in flight starts at one and grows, so the first calls are left out."""
+JUDGED = 1_500
 
 
-def main(sessions=1_000):
-    sessions, calls = int(sessions), []
+def figures():
+    yield Figure("Judging", judging_rate(JUDGED), "sessions/s", f"{JUDGED:,} sessions, from the first call")
+
+
+def shapes():
+    yield Figure("Judging, with 50,000 sessions waiting", judging_rate(50_000), "sessions/s", f"the first {JUDGED:,}")
+
+
+def judging_rate(waiting):
+    workload, calls = peer_module("workload"), []
 
     def answer(call):
         calls.append(time.perf_counter())
         time.sleep(1)
         return {"is_success": True, "number_of_correction_per_session": 0}
 
-    with ModelStandIn(answer) as model, tempfile.TemporaryDirectory() as home, Turnlight(home) as turnlight:
+    def judged():
+        return api.post("/api/get_evaluation_overview", json=window).json()["coverage"]["judged"]
+
+    with ModelStandIn(answer) as model, installation() as turnlight:
         path = turnlight.home / "rows.jsonl"
-        path.write_text("".join(json.dumps(span(number, 1)) + "\n" for number in range(3 * sessions)))
+        with path.open("w") as file:
+            for row in workload.braintrust_spans(workload.sessions(waiting)):
+                del row["metadata"]["reflexio"]  # Learnings have judges of their own, which would share the 32 calls.
+                print(json.dumps(row), file=file)
         turnlight.run("import", path)
+        api, window = turnlight.api(), workload.overview_request()
         turnlight.env |= {"TURNLIGHT_JUDGE_URL": model.base_url, "TURNLIGHT_JUDGE_MODEL": model.name}
         turnlight.start()
-        wait_for(lambda: len(calls) >= sessions, timeout=sessions)
-    rate = (sessions - WARM_UP) / (calls[sessions - 1] - calls[WARM_UP - 1])
-    print(f"{rate:.1f} sessions a second, after a warm-up of {calls[WARM_UP - 1] - calls[0]:.1f} s")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        wait_for(lambda: len(calls) >= JUDGED, timeout=JUDGED / 5)
+        time.sleep(1)
+        wait_for(lambda: judged() >= JUDGED)
+        return JUDGED / (time.perf_counter() - calls[0])
