@@ -7,6 +7,7 @@ from contextlib import closing, nullcontext, suppress
 from http.client import HTTPConnection
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
@@ -33,7 +34,8 @@ class Command(TurnlightCommand):
 
     def handle(self, *, host: str, port: int, no_worker: bool, **options: Any) -> None:
         address = _free_address(host, port)
-        if address not in LOOPBACK_FOR.values():
+        if address not in LOOPBACK_FOR.values() and not settings.TURNLIGHT_PUBLIC_URL:
+            # A trial on a local network. No link that leaves the server is built from the Host header.
             os.environ.setdefault("TURNLIGHT_ALLOWED_HOSTS", "*")
         announcement = (LOOPBACK_FOR.get(address, address), port, self.prepare(), first_account_token())
         connection.close()
@@ -47,7 +49,8 @@ class Command(TurnlightCommand):
         origin = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         self.stdout.write(f"Turnlight is running at {origin}{path}")
         if token:
-            self.stdout.write(f"Make the first account with this one-time link:\n\n    {origin}/setup/{token}\n")
+            link = f"{settings.TURNLIGHT_PUBLIC_URL or origin}/setup/{token}"
+            self.stdout.write(f"Make the first account with this one-time link:\n\n    {link}\n")
         self.stdout.flush()
 
 
