@@ -12,6 +12,7 @@ from apps.core.hashing import hash64
 from apps.core.times import from_iso
 from apps.streams.models import CONTEXT_STATES, InboxRecord, State, lock_stream
 from apps.streams.packing import compress, unpack
+from apps.streams.screening import turned_away
 
 _IDENTITY = ("stream_id", "trace_hash", "external_id")
 _CONTENT = ("digest", "size", "created_at", "is_root", "evidence")
@@ -40,6 +41,9 @@ class Arrivals:
         self._selects = selects
         self.by_key: dict[tuple[int, str], Arrival] = {}
         self.bytes = 0
+        self.barred = 0
+        """How many `store` left out as erased or too old."""
+
         for record in records:
             self.add(record)
 
@@ -62,8 +66,10 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
     Without `keep_context`, a record that is not selected is stored only if it is a score or updates a stored one. With
     `fetch_traces`, selected records wait for the rest of their traces to be looked up.
     """
-    lock_stream(stream_id)
-    arrivals = batch.by_key.values()
+    project_id, arrivals = lock_stream(stream_id).project_id, list(batch.by_key.values())
+    if barred := turned_away(project_id, [arrival.record for arrival in arrivals]):
+        arrivals = [one for one in arrivals if (one.record["root_span_id"], one.record["id"]) not in barred]
+        batch.barred = len(barred)
     keys = [(stream_id, *arrival.key) for arrival in arrivals]
     rows = bulk.lookup(InboxRecord, (*_IDENTITY[1:], "id", "digest", "state"), by=_IDENTITY, keys=keys)
     known = {row[:2]: row[2:] for row in rows}

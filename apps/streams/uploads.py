@@ -47,14 +47,20 @@ def store_file(
         lease = leases.claim(row, upload.pk)
     assert lease
     broken: list[TurnlightError] = []
+    barred = 0
     with leases.holding(lease):
         for batch in _batches(contents.records, compile_filters(stream.filters), broken):
             with transaction.atomic():
                 upload.records += len(batch.by_key)
                 upload.new_records += inbox.store(stream.pk, batch)
                 row.update(records=upload.records, new_records=upload.new_records)
+            barred += batch.barred
             on_batch()
         upload.notes, upload.complete = list(contents.notes), not broken
+        if barred:
+            upload.notes.append(
+                f"{barred:,} records were left out, because they were erased or are older than the project retains."
+            )
         upload.error = broken[0].message if broken else ""
         row.update(notes=upload.notes, complete=upload.complete, error=upload.error)
     wake()

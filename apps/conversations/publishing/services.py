@@ -3,6 +3,7 @@ import uuid
 from typing import Any, NamedTuple
 
 from apps.conversations.admission import admit
+from apps.conversations.barring import Barred
 from apps.conversations.turns import LearningUse, NewMessage, NewTurn
 from apps.core import jsontext
 from apps.core.background import wake
@@ -23,6 +24,8 @@ class Published(NamedTuple):
 
     skipped: list[int]
     """The places of the items that had nothing in them."""
+
+    barred: Barred | None
 
 
 def publish(project_id: int, request: dict[str, Any]) -> Published:
@@ -54,7 +57,7 @@ def publish(project_id: int, request: dict[str, Any]) -> Published:
     (admitted,) = admit(project_id, [turn], active_at=arrival / 1e9)
     if turn.finishes and admitted.added:
         wake()
-    return Published(request_id, admitted.added, skipped)
+    return Published(request_id, admitted.added, skipped, admitted.barred)
 
 
 def _is_empty(item: dict[str, Any]) -> bool:
