@@ -1,20 +1,27 @@
-"""Secret keys that an installation makes for itself on first start."""
+"""Files of secret keys, one key a line."""
 
 import base64
 import os
-import tempfile
-from contextlib import suppress
+import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
+from config.files import replacing
 
-def stored_key(path: Path) -> str:
-    """The key in this file, which is created, readable by its owner alone, if it is missing."""
-    if not path.exists():
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-            draft.write(base64.urlsafe_b64encode(os.urandom(32)))
-            draft.flush()
-            os.fsync(draft.fileno())
-            # Linking is atomic and never overwrites, so processes that start together agree on one key.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
-    return path.read_text().strip()
+
+def new_secret_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def new_encryption_key() -> str:
+    return base64.urlsafe_b64encode(os.urandom(32)).decode()
+
+
+def read_keys(path: Path) -> list[str]:
+    return path.read_text(errors="replace").split() if path.exists() else []
+
+
+def write_keys(path: Path, keys: Sequence[str]) -> None:
+    """Whole or not at all, readable by its owner alone, and on disk when this returns."""
+    with replacing(path) as file:
+        file.write("".join(f"{key}\n" for key in keys).encode())

@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from apps.core.admin_base import ServiceOwnedAdmin
-from apps.core.models import Fault, Worker
+from apps.core.models import Fault, Installation, Worker
 
 admin.site.site_header = admin.site.site_title = "Turnlight admin"
 admin.site.index_title = "Everything stored"
@@ -27,3 +27,10 @@ class FaultAdmin(ServiceOwnedAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Nothing depends on a fault, so one that has been dealt with may be dismissed."""
         return admin.ModelAdmin.has_delete_permission(self, request, obj)
+
+
+@admin.register(Installation)
+class InstallationAdmin(ServiceOwnedAdmin):
+    columns = ("id", "rotated_at")
+    search_fields = ("id",)
+    list_filter = (("rotated_at", admin.EmptyFieldListFilter),)

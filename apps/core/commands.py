@@ -1,21 +1,19 @@
 """The base of Turnlight's own commands."""
 
-import fcntl
 from typing import Any
 
-from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management import BaseCommand, CommandError
 from rest_framework.exceptions import ValidationError
 
-from apps.core.background import Lane, queue
+from apps.core.database import prepare_database
 from apps.core.errors import TurnlightError
+from apps.core.keys import WrongKey
+from apps.core.outages import outage_of
 from apps.core.serializers import flatten_errors
 
 
 class TurnlightCommand(BaseCommand):
-    """Brings the database up to date first, and reports a refusal as one line instead of a traceback."""
+    """Brings the database up to date and checks the keys first, and reports a refusal without a traceback."""
 
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
@@ -30,21 +28,19 @@ class TurnlightCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            prepare_database()
+            self.prepare_database()
             return super().execute(*args, **options)
         except TurnlightError as error:
             raise CommandError(error.message) from None
         except ValidationError as error:
             lines = [f"{field}: {' '.join(messages)}" for field, messages in flatten_errors(error.detail).items()]
             raise CommandError("\n".join(lines)) from None
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be used: {error}") from None
+        except WrongKey as error:
+            raise CommandError(str(error)) from None
+        except Exception as error:
+            if not (outage := outage_of(error)):
+                raise
+            raise CommandError(f"{outage.message} ({str(error).strip().splitlines()[0]})") from None
 
-
-def prepare_database() -> None:
-    with (settings.TURNLIGHT_HOME / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, skip_checks=True)
-        queue(Lane.LOCAL).huey.storage.initialize_schema()
+    def prepare_database(self) -> None:
+        prepare_database()

@@ -1,9 +1,8 @@
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
-from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 from django.db import models
+
+from apps.core import keys
 
 
 class EncryptedTextField(models.TextField):
@@ -14,17 +13,7 @@ class EncryptedTextField(models.TextField):
         super().__init__(*args, **options)
 
     def get_prep_value(self, value: Any) -> str | None:
-        return _cipher().encrypt(value.encode()).decode() if value else value
+        return keys.encrypt(value) if value else value
 
     def from_db_value(self, value: str | None, *_: Any) -> str | None:
-        try:
-            return _cipher().decrypt(value).decode() if value else value
-        except InvalidToken:
-            raise ImproperlyConfigured(
-                "A stored secret was encrypted with another key. Restore encryption.key in TURNLIGHT_HOME, "
-                "or add the old key to TURNLIGHT_ENCRYPTION_KEYS."
-            ) from None
-
-
-def _cipher() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in settings.TURNLIGHT_ENCRYPTION_KEYS])
+        return keys.decrypt(value) if value else value

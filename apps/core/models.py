@@ -46,3 +46,14 @@ class Fault(models.Model):
 
     def __str__(self) -> str:
         return f"{self.error} in {self.work}"
+
+
+class Installation(models.Model):
+    """One row, which tells every process the keys that it must have. See `keys`."""
+
+    secret_fingerprint = models.CharField(max_length=64)
+    encryption_fingerprint = models.CharField(max_length=64, help_text="That of the key which encrypts new secrets.")
+    rotated_at = models.FloatField(null=True, blank=True, help_text="When the encryption key last changed.")
+
+    def __str__(self) -> str:
+        return "Keys in use"

@@ -17,3 +17,12 @@ def one_line(text: str) -> str:
 
 def quoted(name: str) -> str:
     return f"“{one_line(name)}”"
+
+
+def lost_secrets_note(count: int) -> str:
+    if not count:
+        return "Every stored secret can be read, so none was given up."
+    return (
+        f"Secrets given up: {count:,}. Enter the sources' keys and tokens and the models' keys again, and make the "
+        "alert channels anew."
+    )

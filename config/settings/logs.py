@@ -1,9 +1,30 @@
+from django.core.exceptions import ImproperlyConfigured
+
+from config.settings.environment import env
+
+
+def _choice(variable: str, *choices: str) -> str:
+    if (given := env.str(variable, "").lower() or choices[0]) not in choices:
+        raise ImproperlyConfigured(f"{variable} must be one of: {', '.join(choices)}.")
+    return given
+
+
+_level = _choice("TURNLIGHT_LOG_LEVEL", "warning", "info", "error").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Refused requests are the caller's to see, and their paths may hold a one-time link.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "formatters": {"text": {"()": "config.logs.TextFormatter"}, "json": {"()": "config.logs.JsonFormatter"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": _choice("TURNLIGHT_LOG_FORMAT", "text", "json")}
+    },
+    # Libraries say too much below a warning: the HTTP client names every URL, and a webhook's is a secret.
+    "root": {"handlers": ["stderr"], "level": "ERROR" if _level == "ERROR" else "WARNING"},
+    "loggers": {
+        "apps": {"level": _level},
+        "django": {"handlers": [], "level": "NOTSET"},
+        # Refused requests are the caller's to see.
+        "django.request": {"level": "ERROR"},
+        # Whatever needed the connection reports the outage.
+        "psycopg": {"level": "ERROR"},
+    },
 }

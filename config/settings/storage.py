@@ -1,14 +1,18 @@
 """The database, and the keys that protect what is in it."""
 
+import os
+import socket
 from typing import Any
 
-from config.keys import stored_key
+from config.keys import new_secret_key, read_keys
 from config.settings.environment import TURNLIGHT_HOME, env
 
-SECRET_KEY = env.str("TURNLIGHT_SECRET_KEY", "") or stored_key(TURNLIGHT_HOME / "secret.key")
-TURNLIGHT_ENCRYPTION_KEYS = env.list("TURNLIGHT_ENCRYPTION_KEYS", default=[]) or [
-    stored_key(TURNLIGHT_HOME / "encryption.key")
-]
+# Keys that the environment does not give are in files, which `apps.core.keys` makes for a new database and no other.
+TURNLIGHT_SECRET_KEY = env.str("TURNLIGHT_SECRET_KEY", "")
+TURNLIGHT_ENCRYPTION_KEYS = env.str("TURNLIGHT_ENCRYPTION_KEYS", "").replace(",", " ").split()
+SECRET_KEY = TURNLIGHT_SECRET_KEY or next(iter(read_keys(TURNLIGHT_HOME / "secret.key")), None) or new_secret_key()
+
+TURNLIGHT_METRICS_TOKEN = env.str("TURNLIGHT_METRICS_TOKEN", "")
 
 _database: dict[str, Any] = (
     env.db_url("DATABASE_URL")
@@ -20,12 +24,26 @@ if "sqlite" in _database["ENGINE"]:
     _database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
-        # The page cache is for each thread's connection, so it stays small.
+        # The page cache is for each thread's connection, so it stays small. Erased text must not linger in
+        # freed pages.
         "init_command": (
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-8192; PRAGMA wal_autocheckpoint=10000"
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-8192; "
+            "PRAGMA wal_autocheckpoint=10000; PRAGMA secure_delete=ON"
         ),
     }
 else:
-    _database["CONN_HEALTH_CHECKS"] = True
-    _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16}
+    _database["ENGINE"] = "config.postgresql"
+    _database["OPTIONS"] = {
+        "application_name": f"turnlight:{os.getpid()}@{socket.gethostname()}",
+        "connect_timeout": 5,
+        # Each side notices within a minute that the other's machine has gone, which frees its locks. By default that
+        # takes two hours.
+        "keepalives_idle": 20,
+        "keepalives_interval": 5,
+        "keepalives_count": 4,
+        "options": "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4",
+        **_database.get("OPTIONS", {}),
+        # The pool doubles its wait between attempts until it gives up, and starts afresh when a connection is wanted.
+        "pool": {"min_size": 1, "max_size": env.int("TURNLIGHT_DATABASE_CONNECTIONS", 16), "reconnect_timeout": 1},
+    }
 DATABASES = {"default": _database}

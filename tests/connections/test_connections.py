@@ -9,7 +9,9 @@ from apps.connections.access import Urgency, calling
 from apps.connections.models import Connection
 from apps.connections.providers.base import RateLimited
 from apps.connections.providers.registry import make_provider
+from apps.core.keys import encryption_file
 from apps.projects.services import create_project
+from config.keys import read_keys
 from tests.conftest import api_client
 from tests.sources import BASE, Source, row
 from tests.standins.braintrust import BraintrustStandIn
@@ -71,11 +73,11 @@ def test_a_key_is_encrypted_at_rest_and_a_wrong_encryption_key_is_loud(api, serv
         cursor.execute("SELECT api_key FROM connections_connection")
         assert server.api_key not in cursor.fetchone()[0]
 
-    old_keys, new_key = settings.TURNLIGHT_ENCRYPTION_KEYS, Fernet.generate_key()
+    old_keys, new_key = read_keys(encryption_file()), Fernet.generate_key()
     settings.TURNLIGHT_ENCRYPTION_KEYS = [new_key, *old_keys]
     assert Connection.objects.get().api_key == server.api_key
     settings.TURNLIGHT_ENCRYPTION_KEYS = [new_key]
-    with pytest.raises(ImproperlyConfigured, match="another key"):
+    with pytest.raises(ImproperlyConfigured, match="lacks the encryption key"):
         Connection.objects.get()
 
 

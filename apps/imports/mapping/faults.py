@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from django import db
 
+from apps.core.outages import outage_of
+
 logger = logging.getLogger(__name__)
 
 IMPORT_FAILED = "import_failed"
@@ -20,7 +22,7 @@ def isolating(step: Callable[[Sequence[Item]], Sequence[Result]], items: Sequenc
         return list(step(items))
     except Exception as error:
         is_outage = isinstance(error, db.Error | MemoryError) and not isinstance(error, db.DataError)
-        if is_outage or not items:
+        if is_outage or outage_of(error) or not items:
             raise
         if len(items) == 1:
             logger.exception("A record could not be imported, and is held")
