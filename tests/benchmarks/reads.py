@@ -174,10 +174,11 @@ def million():
 
 
 def slow_pages(rows):
+    window = f"from_ts={workload.WINDOW_START}&to_ts={workload.WINDOW_END}"
     return {
         "  of one source": f"?{MONTH}&source=source-1",
-        "Rules by lift at a million, API": f"/api/evaluations/rules?from_ts={workload.WINDOW_START}&to_ts={workload.WINDOW_END}",
-        "  page": f"learnings?{MONTH}",
+        "Rules by lift at a million, API": f"/api/evaluations/rules?{window}",
+        "  page of all rules": f"learnings?{MONTH}",
         "  page of one rule": f"learnings/{rows['learnings']['7']}?{MONTH}",
         "What moved it at a million, with a new judge, API": "/api/insights/what-moved?to=2026-09-30",
         "  page": "what-moved?to=2026-09-30",

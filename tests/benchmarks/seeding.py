@@ -138,7 +138,7 @@ def million():
     script_comparisons(
         project.pk, [ScriptedComparison(pk, dice.randint(-2, 2)) for pk in replies if dice.random() < 0.3]
     )
-    old, new = _judge(project)
+    new = _judge(project)
     index()
     last_week = f"CASE WHEN k >= {COPIES * 23 // 30} AND outcome_of_id > 0 THEN {new.pk} ELSE judge_id END"
     versions = f"CASE WHEN agent_version = 'v1' AND k >= {COPIES // 2} THEN 'v2' ELSE agent_version END"
@@ -151,7 +151,7 @@ def million():
 
 
 def _judge(project):
-    """Credits the outcomes to one judge, and has a second one replace every twentieth."""
+    """Credits the outcomes to one judge, and returns a second one, which has replaced every twentieth."""
     old, new = (JudgeVersion.objects.create(project=project, number=n, fingerprint=n, created_at=0) for n in (1, 2))
     verdicts = Verdict.objects.filter(session__project=project)
     verdicts.update(origin=Origin.JUDGE, judge=old)
@@ -161,7 +161,7 @@ def _judge(project):
     for verdict in replaced:
         verdict.pk = verdict.outcome_of = None
     Verdict.objects.bulk_create(replaced)
-    return old, new
+    return new
 
 
 def settle():
