@@ -61,7 +61,7 @@ def api(project):
 @pytest.fixture
 def member(project):
     user = User.objects.create_user("member", password="correct horse battery")
-    Member.objects.create(project=project, user=user)
+    Member.objects.create(project=project, user=user, role="owner")
     return user
 
 

@@ -63,6 +63,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -80,6 +81,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "apps.portal.preferences.middleware",
+    "apps.projects.audit.middleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 TEMPLATES = [
