@@ -3,6 +3,7 @@
 import logging
 import time
 
+from apps.core.outages import outage_of
 from apps.evaluation.judges.asking import Bench
 from apps.evaluation.models.work import Attempted
 from apps.evaluation.pauses import pause
@@ -26,8 +27,11 @@ class InternalError(ModelError):
 
 
 def as_model_error(error: Exception) -> ModelError:
+    """An outage of our own says nothing about the work, so it is raised again and uses up no attempt."""
     if isinstance(error, ModelError):
         return error
+    if outage_of(error):
+        raise error
     logger.error("Judging failed", exc_info=error)
     return InternalError(f"Turnlight failed while judging this ({type(error).__name__}). The server's log has more.")
 

@@ -1,4 +1,4 @@
-"""Backup and restore on PostgreSQL. A restore is one transaction, from dropping the old tables to the last migration."""
+"""Backup and restore on PostgreSQL. A restore is one transaction, from the first drop to the last migration."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
