@@ -14,7 +14,7 @@ SECTIONS = (
     ("sources", "Sources", "sources"),
     ("judge-settings", "Judge", "judge"),
 )
-SETTINGS = (("api-keys", "API keys"),)
+SETTINGS = (("members", "Members"), ("api-keys", "API keys"), ("audit-log", "Audit log"))
 
 
 @dataclass
@@ -29,7 +29,7 @@ def sections_of(project: Project, path: str) -> list[Section]:
     """A page belongs to the section with the longest address that its own begins with."""
     sections = [Section(reverse(name, args=[project.slug]), label, icon) for name, label, icon in SECTIONS]
     settings = [reverse(name, args=[project.slug]) for name, _ in SETTINGS]
-    sections.append(Section(settings[0], "Settings", "key", is_current=path.startswith(tuple(settings))))
+    sections.append(Section(settings[0], "Settings", "settings", is_current=path.startswith(tuple(settings))))
     if not sections[-1].is_current:
         containing = [section for section in sections if path.startswith(section.url)]
         max(containing, key=lambda section: len(section.url)).is_current = True

@@ -1,13 +1,15 @@
 from django.contrib.auth.decorators import login_required
 from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.conversations.models import Session
 from apps.portal.preferences import PROJECT_COOKIE, THEME_COOKIE, THEMES, remember
+from apps.projects.access import person
 from apps.projects.models import Project
+from apps.projects.services import may_create_projects
 
 
 @require_safe
@@ -19,7 +21,9 @@ def home(request: HttpRequest) -> HttpResponse:
         or projects.filter(Exists(Session.objects.filter(project=OuterRef("pk")))).first()
         or projects.first()
     )
-    return redirect("dashboard", project.slug) if project else redirect("project-new")
+    if project:
+        return redirect("dashboard", project.slug)
+    return redirect("project-new") if may_create_projects(person(request)) else render(request, "projects/none.html")
 
 
 @require_POST

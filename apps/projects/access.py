@@ -51,8 +51,7 @@ def project_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
     @wraps(view)
     def guarded(request: HttpRequest, project: str, **arguments: Any) -> HttpResponseBase:
         assert request.resolver_match
-        assert isinstance(request.user, User)
-        found, role = _membership(request.user, project)
+        found, role = _membership(person(request), project)
         vars(request).update(project=found, role=role, can_edit=role.covers(Role.EDITOR), is_owner=role == Role.OWNER)
         declared = needs_of(request.resolver_match.func)
         if not role.covers(needed := declared.read if request.method in ("GET", "HEAD") else declared.write):
@@ -63,6 +62,12 @@ def project_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
             raise Http404(error.message) from None
 
     return login_required(guarded)
+
+
+def person(request: HttpRequest) -> User:
+    """In a view that needs someone to be signed in."""
+    assert isinstance(request.user, User)
+    return request.user
 
 
 def _membership(user: User, slug: str) -> tuple[Project, Role]:

@@ -14,14 +14,20 @@ Via = AuditEntry.Via
 _request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
 
 
-def record(project_id: int, action: str, subject: object = "", **details: Any) -> None:
+def record(project_id: int, action: str, subject: object = "", *, by: str = "", **details: Any) -> None:
     """Call it in the transaction that makes the change. `action` reads like `source.paused`.
 
-    Entries are kept for good, so they must hold no secret, and no text or id from a conversation.
+    Entries are kept for good, so they must hold no secret, and no text or id from a conversation. `by` names a person
+    who is not signed in yet.
     """
-    actor, via = _actor()
+    name, via = actor()
     AuditEntry.objects.create(
-        project_id=project_id, actor=actor[:200], via=via, action=action, subject=str(subject)[:300], details=details
+        project_id=project_id,
+        actor=(by or name)[:200],
+        via=via,
+        action=action,
+        subject=str(subject)[:300],
+        details=details,
     )
 
 
@@ -38,7 +44,8 @@ def middleware(respond: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[
     return remember
 
 
-def _actor() -> tuple[str, Via]:
+def actor() -> tuple[str, Via]:
+    """The name of the person, key or command that is acting, and the way that it came in."""
     if (request := _request.get()) is None:
         return " ".join(["turnlight", *sys.argv[1:2]]), Via.COMMAND
     if key := getattr(request, "auth", None):

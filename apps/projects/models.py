@@ -1,6 +1,8 @@
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
 from django.db import models
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
 
 
 class ProjectQuerySet(models.QuerySet["Project"]):
@@ -40,13 +42,68 @@ class Role(models.TextChoices):
 class Member(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="members")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
-    role = models.CharField(max_length=10, choices=Role, default=Role.OWNER)
+    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership_per_user")]
 
     def __str__(self) -> str:
         return f"{self.user} in {self.project}"
+
+
+class InvitationQuerySet(models.QuerySet["Invitation"]):
+    def open(self) -> "InvitationQuerySet":
+        """An invitation lapses with its sender's right to invite, so that nobody keeps a way back in."""
+        owns = Member.objects.filter(project=OuterRef("project"), user=OuterRef("sender"), role=Role.OWNER)
+        may_invite = Q(sender__is_superuser=True) | Exists(owns)
+        return self.filter(may_invite, sender__is_active=True, expires_at__gt=timezone.now())
+
+
+class Invitation(models.Model):
+    """Only the hash of the link's token is stored. Accepting deletes the row."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="invitations", db_index=False)
+    email = models.EmailField()
+    role = models.CharField(max_length=10, choices=Role)
+    sender = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    expires_at = models.DateTimeField()
+
+    objects = InvitationQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["project", "email"], name="one_invitation_per_address")]
+
+    def __str__(self) -> str:
+        return self.email
+
+
+class Identity(models.Model):
+    """An account's name at an OpenID Connect provider."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_per_identity")]
+        verbose_name_plural = "identities"
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.issuer}"
+
+
+class ResetRequest(models.Model):
+    """Someone asked for a password reset link. The row counts towards the limits for an hour."""
+
+    email = models.EmailField(db_index=True)
+    client = models.GenericIPAddressField(null=True, db_index=True)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    pending = models.BooleanField(default=True)
+
+    def __str__(self) -> str:
+        return self.email
 
 
 class ApiKey(models.Model):
@@ -61,6 +118,7 @@ class ApiKey(models.Model):
     scope = models.CharField(max_length=10, choices=Scope, default=Scope.FULL)
     prefix = models.CharField(max_length=12, editable=False)
     key_hash = models.CharField(max_length=64, unique=True, editable=False)
+    created_by = models.CharField(max_length=200, blank=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
 
@@ -95,3 +153,14 @@ class AuditEntry(models.Model):
 
     def __str__(self) -> str:
         return self.action.replace(".", " ").replace("_", " ").capitalize()
+
+    @property
+    def summary(self) -> str:
+        def written(value: object) -> str:
+            if isinstance(value, bool):
+                return "yes" if value else "no"
+            if isinstance(value, list):
+                return ", ".join(map(str, value)) or "none"
+            return "none" if value in (None, "") else str(value)
+
+        return " · ".join(f"{name.replace('_', ' ')}: {written(value)}" for name, value in sorted(self.details.items()))

@@ -27,10 +27,21 @@ def create_project(*, name: str, owner: User | None = None) -> Project:
     slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     slug = next(slug for slug in slugs if not Project.objects.filter(slug=slug).exists())
     project = Project.objects.create(name=name, slug=slug)
-    if owner:
-        Member.objects.create(project=project, user=owner, role=Role.OWNER)
     audit.record(project.pk, "project.created", name)
+    if owner:
+        add_member(project, owner, Role.OWNER)
     return project
+
+
+def may_create_projects(user: User) -> bool:
+    """A project's owner can spend the server's judge and let strangers in, so viewers and editors cannot become one."""
+    return user.is_superuser or user.memberships.filter(role=Role.OWNER).exists()
+
+
+@transaction.atomic
+def add_member(project: Project, user: User, role: str, **details: str) -> Member:
+    audit.record(project.pk, "member.added", user, role=role, **details)
+    return Member.objects.create(project=project, user=user, role=role)
 
 
 def find_project(name: str | None) -> Project:
@@ -57,21 +68,33 @@ def lock_project(project_id: int) -> None:
             cursor.execute(f"SELECT 1 FROM {Project._meta.db_table} WHERE id = %s FOR NO KEY UPDATE", [project_id])
 
 
+@transaction.atomic
 def create_key(project: Project, *, name: str, scope: str = ApiKey.Scope.FULL) -> str:
     """Returns the key itself, which cannot be had again."""
     key = f"tl_{secrets.token_urlsafe(32)}"
-    ApiKey.objects.create(project=project, name=name, scope=scope, prefix=key[:9], key_hash=_hash(key))
+    stored = project.api_keys.create(
+        name=name, scope=scope, prefix=key[:9], key_hash=hash_token(key), created_by=audit.actor()[0]
+    )
+    audit.record(project.pk, "key.created", stored, scope=scope)
     return key
 
 
+@transaction.atomic
 def revoke_key(key: ApiKey) -> None:
-    ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now())
+    if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        audit.record(key.project_id, "key.revoked", key)
+
+
+def is_revoked_key(token: str) -> bool:
+    return (
+        token.startswith("tl_") and ApiKey.objects.filter(key_hash=hash_token(token)).exclude(revoked_at=None).exists()
+    )
 
 
 def find_key(key: str) -> ApiKey | None:
     # Every API request starts here, and building an ORM query would cost several times what running it does.
     columns: tuple[str, ...] = ("id", "project_id", "scope", "revoked_at")
-    found = bulk.lookup(ApiKey, columns, by=("key_hash",), keys=[(_hash(key),)])
+    found = bulk.lookup(ApiKey, columns, by=("key_hash",), keys=[(hash_token(key),)])
     if not found or found[0][-1]:
         return None
     stored = ApiKey.from_db(connection.alias, columns, found[0])
@@ -91,9 +114,12 @@ def create_first_account(*, username: str, password: str) -> User:
     lock_project(ensure_project().pk)
     if User.objects.exists():
         raise Conflict("The first account has already been made. Sign in instead.")
-    return User.objects.create_superuser(username, password=password)
+    user = User.objects.create_superuser(username, password=password)
+    for project in Project.objects.all():
+        add_member(project, user, Role.OWNER, by=username)
+    return user
 
 
-def _hash(key: str) -> str:
-    # A key has 256 random bits, so a fast hash is as safe as a slow one.
-    return sha256(key.encode()).hexdigest()
+def hash_token(token: str) -> str:
+    # A token has 256 random bits, so a fast hash is as safe as a slow one.
+    return sha256(token.encode()).hexdigest()

@@ -1,52 +1,42 @@
-from typing import Any
-
+from django import forms
 from django.contrib import messages
-from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.models import User
-from django.contrib.auth.views import LoginView
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from apps.core.errors import Conflict, TurnlightError
-from apps.projects.access import needs, project_page
-from apps.projects.forms import FirstAccountForm, NameForm
-from apps.projects.models import Project, Role
-from apps.projects.services import create_first_account, create_key, create_project, first_account_token, revoke_key
+from apps.core.errors import TurnlightError
+from apps.projects.access import needs, person, project_page
+from apps.projects.models import ApiKey, Project, Role
+from apps.projects.services import create_key, create_project, may_create_projects, revoke_key
 
 
-class SignIn(LoginView):
-    def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(awaits_first_account=first_account_token() is not None, **context)
+class NameForm(forms.Form):
+    name = forms.CharField(max_length=120, widget=forms.TextInput({"autocomplete": "off", "dir": "auto"}))
 
 
-@never_cache
-def setup(request: HttpRequest, token: str) -> HttpResponse:
-    expected = first_account_token()
-    if expected is None:
-        return redirect("home")
-    if not constant_time_compare(token, expected):
-        raise Http404
-    form = FirstAccountForm(request.POST or None)
-    if not form.is_valid():
-        return render(request, "registration/setup.html", {"form": form})
-    try:
-        login(request, create_first_account(**form.cleaned_data))
-    except Conflict:
-        return redirect("login")
-    return redirect("home")
+class KeyForm(NameForm):
+    scope = forms.ChoiceField(
+        label="Access",
+        choices=[
+            (ApiKey.Scope.FULL, "Full: read and change everything through the API"),
+            (ApiKey.Scope.LIMITED, "Limited: only send messages, outcomes and learnings"),
+        ],
+        initial=ApiKey.Scope.FULL,
+        widget=forms.RadioSelect,
+        help_text="Give your agent a limited key. If it leaks, no conversation can be read with it.",
+    )
 
 
 @login_required
 def new_project(request: HttpRequest) -> HttpResponse:
-    assert isinstance(request.user, User)
+    if not may_create_projects(person(request)):
+        return render(request, "403.html", status=403)
     form = NameForm(request.POST or None)
     if form.is_valid():
         try:
-            return redirect("dashboard", create_project(name=form.cleaned_data["name"], owner=request.user).slug)
+            return redirect("dashboard", create_project(name=form.cleaned_data["name"], owner=person(request)).slug)
         except TurnlightError as error:
             form.add_error("name", error.message)
     return render(request, "projects/new.html", {"form": form})
@@ -56,9 +46,9 @@ def new_project(request: HttpRequest) -> HttpResponse:
 @project_page
 @needs(Role.OWNER)
 def api_keys(request: HttpRequest, project: Project) -> HttpResponse:
-    form, new_key = NameForm(request.POST or None), None
+    form, new_key = KeyForm(request.POST or None), None
     if form.is_valid():
-        form, new_key = NameForm(), create_key(project, name=form.cleaned_data["name"])
+        form, new_key = KeyForm(), create_key(project, **form.cleaned_data)
     template = "projects/keys.html#keys" if request.POST and "HX-Request" in request.headers else "projects/keys.html"
     return render(request, template, {"form": form, "new_key": new_key, "keys": project.api_keys.all()})
 

@@ -33,17 +33,15 @@ def test_sources_are_paused_resumed_and_retried_as_by_the_api(admin_client, sour
     assert source.status()["replay"] == {"kind": "retry", "total": 1, "done": 0, "finished_at": None}
 
 
-def test_actions_and_health_need_their_permissions(portal, member, source):
-    assert portal.get("/admin/health").status_code == 302
+def test_staff_with_every_permission_get_nothing_unless_they_are_administrators(portal, member, source):
     member.is_staff = True
     member.save()
-    member.user_permissions.add(Permission.objects.get(codename="view_source"))
+    member.user_permissions.set(Permission.objects.all())
 
-    act(portal, SOURCES, "pause", source.stream["id"])
-    assert (source.status()["state"], portal.get("/admin/health").status_code) == ("active", 403)
+    portal.post(SOURCES, {"action": "pause", "_selected_action": source.stream["id"]})
 
-    member.user_permissions.add(Permission.objects.get(codename="change_source"))
-    assert act(portal, SOURCES, "pause", source.stream["id"]) == "Paused: 1."
+    assert source.status()["state"] == "active"
+    assert all(portal.get(url).url.startswith("/admin/login/") for url in (SOURCES, "/admin/health"))
 
 
 def test_only_the_selected_judge_errors_are_retried(admin_client, project, model):

@@ -172,6 +172,7 @@ def test_a_new_project_reaches_its_first_verdict_and_a_job_is_cancelled(tab, sit
     tab.get_by_label("Name").fill("Fresh")
     tab.get_by_role("button", name="Create project").click()
     expect(tab.get_by_role("heading", name="Four steps to your first verdict")).to_be_visible()
+    tab.get_by_role("link", name="Settings", exact=True).click()
     tab.get_by_role("link", name="API keys").click()
     tab.get_by_label("Name", exact=True).fill("Agent")
     tab.get_by_role("button", name="Create key").click()

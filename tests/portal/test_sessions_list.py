@@ -64,7 +64,7 @@ def test_the_empty_source_and_version_of_a_figure_are_understood(portal, project
 
 
 def test_every_link_from_the_dashboard_is_understood_and_its_counts_hold(portal, member):
-    Member.objects.create(project=ensure_demo(per_day=8), user=member)
+    Member.objects.create(project=ensure_demo(per_day=8), user=member, role="owner")
     links = re.findall(r'href="/p/demo/sessions\?([^"]*)"[^>]*>([^<]*)', portal.get("/p/demo/", follow=True).text)
     by_shape = {re.sub(r"\d{4}-\d\d-\d\d|learning=\d+", "", query): (query, text) for query, text in links}
     counts = {query: text for query, text in links if "state=" in query and text.isdigit()}

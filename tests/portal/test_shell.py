@@ -19,7 +19,7 @@ def test_home_is_the_last_project_and_at_first_one_with_conversations(portal, me
     portal.get("/p/support/keys")
     assert portal.get("/").url == "/p/support/"
     member.memberships.all().delete()
-    assert portal.get("/").url == "/projects/new"
+    assert "You are not in any project" in portal.get("/").text
 
 
 def test_the_server_writes_the_chosen_theme_and_returns_only_to_its_own_pages(portal):

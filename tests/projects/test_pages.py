@@ -65,7 +65,7 @@ def test_a_new_project_belongs_to_its_maker_and_needs_a_free_name(portal, member
 
 
 def test_a_key_is_shown_once_and_works_until_it_is_revoked(portal, project):
-    created = portal.post("/p/support/keys", {"name": "CI"})
+    created = portal.post("/p/support/keys", {"name": "CI", "scope": "full"})
     key = re.search(r'id="new-key">(\S+)<', created.text)[1]
 
     assert "no-store" in created["Cache-Control"]

@@ -10,6 +10,7 @@ from apps.portal.demo.marking import is_made_up
 from apps.portal.navigation import Section, sections_of, settings_of
 from apps.portal.preferences import THEMES
 from apps.projects.models import Project
+from apps.projects.services import may_create_projects
 
 register = template.Library()
 
@@ -37,6 +38,7 @@ def sidebar(context: template.Context) -> dict[str, Any]:
         "request": request,
         "current": current,
         "projects": Project.objects.visible_to(request.user),
+        "may_create": may_create_projects(request.user),
         "sections": sections_of(current, request.path) if current else [],
         "themes": THEMES,
     }
