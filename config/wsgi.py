@@ -1,8 +1,8 @@
 import os
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-
-from apps.core.chunked import accept_chunked_bodies
+from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-application = accept_chunked_bodies(get_wsgi_application())
+application = wrap_wsgi_with_proxy_headers(get_wsgi_application(), settings.TURNLIGHT_TRUSTED_PROXIES)

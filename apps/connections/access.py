@@ -16,7 +16,7 @@ from apps.core.errors import InvalidInput
 from apps.core.http import http_client
 from apps.core.times import MINUTE
 
-TIMEOUT_SECONDS = 45
+TIMEOUT_SECONDS = 60
 BUDGET_SHARE = 0.5
 """The customer's own use of the provider draws on the same budget."""
 

@@ -1,32 +1,39 @@
 """How every API route reads JSON, writes JSON and reports errors."""
 
 import math
-from typing import IO, Any
+from typing import Any
 
 import msgspec
-from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import Http404, HttpRequest
 from rest_framework import exceptions, negotiation, parsers, renderers
 from rest_framework.response import Response
 
-from apps.core import jsontext
-from apps.core.errors import NotFound, TooLarge, TurnlightError
+from apps.core import bodies, jsontext
+from apps.core.errors import InvalidInput, NotFound, TooLarge, TurnlightError
 from apps.core.serializers import flatten_errors
-
-
-def read_body(stream: IO[bytes] | HttpRequest, limit: int) -> bytes:
-    body = stream.read(limit + 1)
-    if len(body) > limit:
-        raise TooLarge(f"The request body is larger than {limit // 2**20} MiB.")
-    return body
 
 
 class JSONParser(parsers.BaseParser):
     media_type = "application/json"
 
-    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
-        return jsontext.decode(read_body(stream, settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        _refuse_compressed(stream)
+        body = stream.read()
+        jsontext.check_containers(body)
+        return jsontext.decode(body) if body else {}
+
+
+class UploadParser(parsers.MultiPartParser):
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        _refuse_compressed(stream)
+        bodies.allow_upload(stream)
+        return super().parse(stream, media_type, parser_context)
+
+
+def _refuse_compressed(request: HttpRequest) -> None:
+    if bodies.content_encoding(request):
+        raise bodies.UnsupportedEncoding("This route takes no Content-Encoding. Send the request uncompressed.")
 
 
 class JSONRenderer(renderers.BaseRenderer):
@@ -54,6 +61,8 @@ def answer_error(error: Exception, context: Any) -> Response | None:
         error = NotFound("There is no such thing in this project.")
     elif isinstance(error, RequestDataTooBig):
         error = TooLarge("The request body is too large.")
+    elif isinstance(error, TooManyFieldsSent | TooManyFilesSent):
+        error = InvalidInput("The request has too many fields.", code="too_many_fields")
 
     if isinstance(error, TurnlightError):
         wait = getattr(error, "retry_after", None)

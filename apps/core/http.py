@@ -11,6 +11,7 @@ import httpx2
 from django.conf import settings
 
 from apps.core.errors import InvalidInput
+from apps.core.replies import BoundedTransport
 
 
 class AddressRefused(InvalidInput):
@@ -19,9 +20,7 @@ class AddressRefused(InvalidInput):
 
 def http_client(*, timeout: float, trusted: bool = False) -> httpx2.Client:
     """A client that follows no redirects and ignores proxy variables. Only the operator's own URLs are `trusted`."""
-    transport = httpx2.HTTPTransport(verify=_tls_context())
-    if not trusted:
-        transport._pool._network_backend = _PublicOnly()
+    transport = BoundedTransport(httpcore2.SyncBackend() if trusted else _PublicOnly(), verify=_tls_context())
     return httpx2.Client(transport=transport, trust_env=False, timeout=httpx2.Timeout(timeout, connect=10))
 
 
@@ -48,10 +47,12 @@ def is_public(address: str) -> bool:
             return False
         else:
             ip = ip.ipv4_mapped or ip.sixtofour or ip
-    return ip.is_global and not (ip.is_multicast or ip.is_reserved)
+    return ip.is_global and not (ip.is_multicast or ip.is_reserved or any(ip in each for each in _INTERNAL))
 
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# Python calls these global, in some versions or in all, but clouds serve their machines' own services there.
+_INTERNAL = [ipaddress.ip_network(each) for each in ("192.0.0.0/24", "168.63.129.16/32")]
 
 
 @cache
@@ -63,6 +64,8 @@ class _PublicOnly(httpcore2.SyncBackend):
     """Dials the very address that it checked, so a name cannot resolve one way for the check and another for use."""
 
     def connect_tcp(self, host: str, port: int, *args: Any, **options: Any) -> httpcore2.NetworkStream:
+        if not 0 < port < 2**16:
+            raise httpcore2.ConnectError(f"There is no port {port}.")
         name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if name.lower() in settings.TURNLIGHT_ALLOWED_PRIVATE_HOSTS:
             return super().connect_tcp(host, port, *args, **options)

@@ -8,6 +8,8 @@ import msgspec
 from apps.core.errors import InvalidInput
 
 MAX_DEPTH = 200
+MAX_CONTAINERS = 300_000
+"""Objects and lists. Each takes some 200 bytes of memory, however few it has in the text."""
 
 _UNSTORABLE_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 # The first group matches what must stay: an escaped backslash, or a whole surrogate pair.
@@ -15,6 +17,7 @@ _ESCAPE = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u(?:0000|d[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 _UNSTORABLE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
+_NOT_QUOTE_OR_BRACKET = bytes(set(range(256)) - set(b'"[{'))
 
 encode = msgspec.json.encode
 
@@ -33,9 +36,23 @@ def decode(data: bytes | str) -> Any:
         raise InvalidJSON(f"Not valid JSON: {error}") from None
     except RecursionError:
         raise _too_deep() from None
-    if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+    if _brackets(data) > MAX_DEPTH:
         check_depth(value)
     return value
+
+
+def check_containers(data: bytes) -> None:
+    """For text that is about to be decoded whole."""
+    if _brackets(data) > MAX_CONTAINERS:
+        # Once escaped backslashes and quotes are gone, every other stretch between quotes is outside a string.
+        marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_QUOTE_OR_BRACKET)
+        stretches = marks.replace(b'""', b"").split(b'"', 2 * MAX_CONTAINERS + 4)
+        if sum(map(len, stretches[::2])) > MAX_CONTAINERS:
+            raise InvalidJSON(f"The JSON has more than {MAX_CONTAINERS:,} objects and lists.", code="too_many_values")
+
+
+def _brackets(data: bytes) -> int:
+    return data.count(b"[") + data.count(b"{")
 
 
 def mend_escapes(data: bytes) -> bytes:

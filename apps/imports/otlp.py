@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from apps.core.api import read_body
+from apps.core import bodies
 from apps.core.errors import InvalidInput, TooLarge, TurnlightError
 from apps.imports.intake import push_records, push_target
 from apps.projects.api import bearer_token
@@ -17,10 +17,6 @@ from apps.streams.readers.otlp import otlp_content_type, otlp_error, otlp_respon
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**20
-
-
-class UnsupportedEncoding(InvalidInput):
-    status = 415
 
 
 @csrf_exempt
@@ -41,10 +37,11 @@ def receive_traces(request: HttpRequest, id: int) -> HttpResponse:
 
 
 def _unpacked_body(request: HttpRequest) -> bytes:
-    encoding = request.headers.get("Content-Encoding", "").strip().lower()
-    if encoding not in ("", "identity", "gzip", "deflate"):
-        raise UnsupportedEncoding("Send the request uncompressed, or with gzip or deflate.")
-    body = read_body(request, MAX_BODY_BYTES)
+    encoding = bodies.content_encoding(request)
+    if encoding not in ("", "gzip", "deflate"):
+        raise bodies.UnsupportedEncoding("Send the request uncompressed, or with gzip or deflate.")
+    bodies.allow(request, MAX_BODY_BYTES, "Send smaller batches.")
+    body = request.read()
     try:
         if encoding == "gzip":
             body = gzip.GzipFile(fileobj=BytesIO(body)).read(MAX_UNPACKED_BYTES + 1)

@@ -1,6 +1,6 @@
 from django.urls import path
-from rest_framework.parsers import MultiPartParser
 
+from apps.core.api import UploadParser
 from apps.imports import otlp
 from apps.imports.api import held, lifecycle, setup
 from apps.projects.routes import data_source_route
@@ -11,7 +11,7 @@ urlpatterns = [
     data_source_route("/connections/<id:id>", delete=setup.delete_connection),
     data_source_route("/connections/<id:id>/credentials", put=setup.rotate_credentials),
     data_source_route("/connections/<id:id>/stream", put=setup.choose_traffic),
-    data_source_route("/streams/<id:id>/files", post=lifecycle.upload_file, parser_classes=[MultiPartParser]),
+    data_source_route("/streams/<id:id>/files", post=lifecycle.upload_file, parser_classes=[UploadParser]),
     data_source_route("/streams/<id:id>/history-draft", put=lifecycle.save_history_draft),
     data_source_route("/streams/<id:id>/activate", post=lifecycle.activate_source),
     data_source_route("/streams/<id:id>/status", get=lifecycle.get_status),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from apps.core.times import DAY
@@ -14,7 +15,9 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def remember(response: HttpResponse, cookie: str, value: str) -> None:
-    response.set_cookie(cookie, value, max_age=365 * DAY, httponly=True, samesite="Lax")
+    response.set_cookie(
+        cookie, value, max_age=365 * DAY, httponly=True, samesite="Lax", secure=settings.SESSION_COOKIE_SECURE
+    )
 
 
 def middleware(get_response: View) -> View:

@@ -64,6 +64,10 @@
     if (new URL(responseURL).pathname === document.body.dataset.signIn) {
       detail.shouldSwap = false;
       location.reload();
+    } else if (status === 413) {
+      detail.shouldSwap = false;
+      const page = new DOMParser().parseFromString(responseText, "text/html");
+      fail(page.querySelector("main[data-error-page] p")?.textContent ?? "That is too large to send.");
     } else if (status >= 500 || (status >= 400 && responseText.includes("<main data-error-page"))) {
       detail.shouldSwap = false;
       fail(status >= 500 ? "The server could not do that. Try again." : "This page is out of date. Reload it.");

@@ -9,7 +9,6 @@ from django.core.management import CommandError, call_command
 
 from apps.connections.models import Connection
 from apps.conversations.models import Hold, Message, Session
-from apps.core.chunked import accept_chunked_bodies
 from apps.core.times import DAY
 from apps.imports.files import import_files
 from apps.imports.held import reason_counts
@@ -238,14 +237,3 @@ def test_an_upload_to_a_source_that_is_deleted_meanwhile_is_refused(transactiona
     monkeypatch.setattr(uploads, moment, deleting)
 
     assert source.upload([row("a")]).status_code == 404
-
-
-def test_an_upload_past_the_limit_is_refused_before_it_is_read():
-    statuses, application = [], accept_chunked_bodies(lambda environ, start_response: [b"read"])
-
-    def answer(length):
-        environ = {"REQUEST_METHOD": "POST", "CONTENT_LENGTH": str(length)}
-        return b"".join(application(environ, lambda status, headers: statuses.append(status)))
-
-    assert answer(4 * 2**30) == b"read"
-    assert b"at most 4 GiB" in answer(4 * 2**30 + 1) and statuses == ["413 Content Too Large"]

@@ -22,10 +22,10 @@ from apps.connections.providers.base import (
 from apps.connections.providers.replies import decode_reply
 from apps.connections.providers.values import as_id, as_object, as_text, usable_ids
 from apps.core import jsontext
+from apps.core.replies import ReplyTooLarge
 from apps.core.times import HOUR
 
 MAX_REPLY_BYTES = 32 * 2**20
-MAX_REPLY_SECONDS = 120
 DEFAULT_RETRY_AFTER = 30
 
 
@@ -83,22 +83,18 @@ class Api:
                 content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_REPLY_BYTES + 1)
             except (OSError, EOFError, zlib.error):
                 raise self._garbled() from None
-            self._check_size(len(content))
+            if len(content) > MAX_REPLY_BYTES:
+                raise self._too_large()
         return response, content
 
     def _send(self, method: str, url: str | httpx2.URL, **options: Any) -> tuple[httpx2.Response, bytes]:
-        deadline = time.monotonic() + MAX_REPLY_SECONDS
-        content = io.BytesIO()
         # The library's messages are left out: they can quote a header.
         try:
-            with self._http.stream(method, url, follow_redirects=False, **options) as response:
-                for chunk in response.iter_bytes():
-                    content.write(chunk)
-                    self._check_size(content.tell())
-                    if time.monotonic() > deadline:
-                        raise self._too_slow()
+            response = self._http.request(method, url, extensions={"max_reply_bytes": MAX_REPLY_BYTES}, **options)
+        except ReplyTooLarge:
+            raise self._too_large() from None
         except httpx2.ReadTimeout:
-            raise self._too_slow() from None
+            raise ProviderOverloaded(f"{self._label} took too long to answer. Try again.") from None
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
             raise self._wrong_address() from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
@@ -109,7 +105,7 @@ class Api:
             raise ProviderUnavailable(message) from None
         except httpx2.RequestError:
             raise ProviderUnavailable(f"The connection to {self._label} broke off. Try again.") from None
-        return response, content.getvalue()
+        return response, response.content
 
     def _decode(self, response: httpx2.Response, content: bytes, rows_key: str | None) -> Reply:
         if not response.is_success:
@@ -148,12 +144,8 @@ class Api:
             code="provider_query_refused",
         )
 
-    def _check_size(self, size: int) -> None:
-        if size > MAX_REPLY_BYTES:
-            raise PageTooLarge(f"{self._label} sent a page of more than {MAX_REPLY_BYTES // 2**20} MiB.")
-
-    def _too_slow(self) -> ProviderError:
-        return ProviderOverloaded(f"{self._label} took too long to answer. Try again.")
+    def _too_large(self) -> ProviderError:
+        return PageTooLarge(f"{self._label} sent a page of more than {MAX_REPLY_BYTES // 2**20} MiB.")
 
     def _garbled(self) -> ProviderError:
         return ProviderUnavailable(f"{self._label} sent a damaged reply. Try again.", code="provider_bad_reply")

@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 from apps.connections.models import Connection, Kind, get_connection
 from apps.connections.providers.registry import REGIONS
 from apps.connections.serializers import ConnectionSerializer, RevisionInput, RotationInput
-from apps.core import chunked, jsontext
+from apps.core import bodies, jsontext
 from apps.imports import changes, otlp
 from apps.imports import serializers as schemas
 from apps.imports.models import DEFAULT_MESSAGE_LIMIT
@@ -61,7 +61,7 @@ def setup_context(project: Project) -> dict[str, Any]:
             "json_body_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
             "json_depth": jsontext.MAX_DEPTH,
             "otlp_body_bytes": otlp.MAX_BODY_BYTES,
-            "upload_bytes": chunked.MAX_BODY_BYTES,
+            "upload_bytes": bodies.MAX_UPLOAD_BYTES,
         },
         "connection_ids": [str(id) for id in project.connections.values_list("pk", flat=True)],
         "stream_ids": [str(id) for id in project.streams.values_list("pk", flat=True)],

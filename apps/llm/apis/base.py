@@ -1,4 +1,3 @@
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,7 +13,6 @@ from apps.llm.apis.failures import named_failure
 from apps.llm.errors import AddressNotAllowed, KeyRefused, MalformedReply, ModelError
 from apps.llm.values import Model
 
-MAX_REPLY_BYTES = 8 * 2**20
 NO_KEY = "none"
 """The SDKs insist on a key, and would otherwise look for one in the environment."""
 
@@ -67,16 +65,8 @@ class Api(ABC):
             raise named_failure(error, self.model) from None
 
     def read(self, call: AbstractContextManager[Any], shape: type[T]) -> T:
-        """Make an SDK call and read its body here, so that an endless or trickling one is given up."""
-        deadline, body = time.monotonic() + self.model.timeout, bytearray()
         with self.naming_failures(), call as response:
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise MalformedReply("The reply is far too long to be an answer.")
-                if time.monotonic() > deadline:
-                    raise httpx2.ReadTimeout("The reply took too long.")
-        return decoded(bytes(body), shape)
+            return decoded(response.read(), shape)
 
 
 def decoded(body: bytes, shape: type[T]) -> T:

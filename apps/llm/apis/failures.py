@@ -7,6 +7,7 @@ import httpx2
 
 from apps.core import jsontext
 from apps.core.http import AddressRefused
+from apps.core.replies import ReplyTooLarge
 from apps.llm import errors
 from apps.llm.values import Model
 
@@ -43,6 +44,8 @@ def _connection_failure(cause: BaseException | None, model: Model) -> errors.Mod
         failure: errors.ModelError = errors.AddressNotAllowed(cause.message)
     elif isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
         failure = errors.Unreachable(f"Could not connect to {host}: {_safe(str(cause), model)}")
+    elif isinstance(cause, ReplyTooLarge):
+        return errors.MalformedReply("The reply is far too long to be an answer.")
     elif isinstance(cause, httpx2.TimeoutException):
         return errors.Timeout(f"The model did not answer within {model.timeout:g} seconds.")
     else:

@@ -7,8 +7,10 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.connections.models import Kind
+from apps.core.bodies import allow_upload
 from apps.core.serializers import validated
 from apps.imports.intake import upload_file
 from apps.imports.models import Source, SourceState
@@ -31,11 +33,19 @@ def recent_uploads(stream: Stream, *, limit: int = SHOWN) -> dict[str, Any]:
     return {"uploads": list(uploads[:limit]), "upload_count": uploads.count(), "now": time.time()}
 
 
+@csrf_exempt
 @source_page(draft=None)
 def uploads(request: HttpRequest, source: Source) -> HttpResponse:
-    stream = source.stream
-    if stream.connection.provider != Kind.FILE:
+    """The CSRF check writes the files to disk, so it waits until the sender is known to have the right."""
+    if source.stream.connection.provider != Kind.FILE:
         raise Http404
+    allow_upload(request)
+    return _uploads(request, source)
+
+
+@csrf_protect
+def _uploads(request: HttpRequest, source: Source) -> HttpResponse:
+    stream = source.stream
     if wants_fragment(request) and request.method == "GET":
         return render(request, "sources/_uploads.html", {"source": source, **recent_uploads(stream)})
     form = UploadForm(posted(request), request.FILES or None)

@@ -3,17 +3,18 @@
 import codecs
 import gzip
 import zlib
-from io import SEEK_END, BufferedReader, RawIOBase
+from io import BufferedReader, RawIOBase
 from typing import IO, Any
 
 from apps.core.errors import InvalidInput
 from apps.streams.readers.rows import MIB, NOT_UTF8, BrokenFile
 
 MAX_EXPANSION = 200
-FREE_EXPANSION = 256 * MIB
+FREE_EXPANSION = 64 * MIB
 
 _HEAD_BYTES = 64 * 1024
 _GZIP = b"\x1f\x8b"
+_TOO_FAR = "expands_too_far"
 _BINARY = {
     b"PAR1": "is Parquet. Export it as JSON Lines or CSV instead.",
     b"PK\x03\x04": "is a zip archive or an Excel workbook. Unpack the archive, or save the sheet as CSV UTF-8.",
@@ -29,12 +30,12 @@ _BINARY = {
 
 def open_text(file: IO[bytes]) -> tuple[IO[bytes], str]:
     """The file's bytes, unpacked and rewound, and their beginning as text."""
-    size = file.seek(0, SEEK_END)
     file.seek(0)
     packed = file.read(2) == _GZIP
     file.seek(0)
-    source: Any = gzip.GzipFile(fileobj=file, mode="rb") if packed else file
-    stream = BufferedReader(_Guarded(source, max(size * MAX_EXPANSION, FREE_EXPANSION)), _HEAD_BYTES)
+    stream = BufferedReader(_Guarded(gzip.GzipFile(fileobj=file, mode="rb") if packed else file, file), _HEAD_BYTES)
+    if packed:
+        _refuse_bomb(stream, file)
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     for signature, cause in _BINARY.items():
@@ -55,13 +56,25 @@ def open_text(file: IO[bytes]) -> tuple[IO[bytes], str]:
     return stream, text
 
 
+def _refuse_bomb(stream: BufferedReader, file: IO[bytes]) -> None:
+    """Unpack the beginning and drop it, which is far quicker than reading it as rows."""
+    try:
+        while file.tell() * MAX_EXPANSION < FREE_EXPANSION and stream.read1(MIB):
+            pass
+    except BrokenFile as error:
+        # A damaged file is reported when the rows before the damage have been read.
+        if error.code == _TOO_FAR:
+            raise
+    stream.seek(0)
+
+
 class _Guarded(RawIOBase):
     """Limits how far gzip may expand, and keeps the caller's file open when the readers above are closed."""
 
-    def __init__(self, source: Any, limit: int) -> None:
+    def __init__(self, source: Any, file: IO[bytes]) -> None:
         self._source = source
         self._read = getattr(source, "read1", source.read)
-        self._limit = limit
+        self._file = file
 
     def readable(self) -> bool:
         return True
@@ -77,10 +90,10 @@ class _Guarded(RawIOBase):
             data = self._read(len(buffer))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise BrokenFile("The gzip file is damaged or was cut short. Download it again.", code="bad_gzip") from None
-        if self._source.tell() > self._limit:
+        if self._source.tell() > max(self._file.tell() * MAX_EXPANSION, FREE_EXPANSION):
             raise BrokenFile(
                 f"The gzip file expands to more than {MAX_EXPANSION} times its size. Unpack it and import that.",
-                code="expands_too_far",
+                code=_TOO_FAR,
             )
         buffer[: len(data)] = data
         return len(data)

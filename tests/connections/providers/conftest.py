@@ -1,14 +1,14 @@
-import httpx2
 import pytest
 
 from apps.connections.providers.base import Credentials
 from apps.connections.providers.registry import make_provider
+from apps.core.http import http_client
 from tests.connections.providers.support import SERVERS
 
 
 @pytest.fixture(scope="package")
 def http():
-    with httpx2.Client(trust_env=False, timeout=10) as client:
+    with http_client(timeout=10, trusted=True) as client:
         yield client
 
 
