@@ -111,11 +111,14 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A browser tab. The test fails on a script error, or on a request to anywhere but this machine."""
+    """A browser tab. The test fails on a script error, a breach of the content security policy, or a request
+    to anywhere but this machine."""
     context = browser.new_context(viewport={"width": 1440, "height": 900})
     context.set_default_timeout(30_000)
     page, problems = context.new_page(), []
     page.on("pageerror", lambda error: problems.append(str(error)))
+    # The console reports breaches by the page; the styles and scripts that Playwright brings in are exempt.
+    page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
     local = ("http://127.0.0.1:", "data:", "blob:")
     page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
     yield page

@@ -43,7 +43,7 @@ def decode(data: bytes | str) -> Any:
 
 def check_containers(data: bytes) -> None:
     """For text that is about to be decoded whole."""
-    if _brackets(data) > MAX_CONTAINERS:
+    if len(data) > 2 * MAX_CONTAINERS and _brackets(data) > MAX_CONTAINERS:
         # Once escaped backslashes and quotes are gone, every other stretch between quotes is outside a string.
         marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_QUOTE_OR_BRACKET)
         stretches = marks.replace(b'""', b"").split(b'"', 2 * MAX_CONTAINERS + 4)

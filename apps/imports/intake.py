@@ -1,5 +1,6 @@
 """Records that are sent to Turnlight: pushed spans and uploaded files."""
 
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from django.utils.crypto import constant_time_compare
@@ -8,11 +9,14 @@ from apps.connections.models import Kind
 from apps.connections.providers.filters import compile_filters
 from apps.connections.providers.records import Record
 from apps.core.background import wake
-from apps.core.errors import Conflict, TurnlightError
+from apps.core.errors import Conflict, TooLarge, TurnlightError
 from apps.imports.models import Source, SourceState
 from apps.streams import inbox
 from apps.streams.models import Upload
 from apps.streams.uploads import store_file
+
+MAX_PUSHED_BYTES = 128 * 2**20
+"""As records. Each span gets a copy of its resource, so a small request can stand for a great deal."""
 
 
 class WrongToken(TurnlightError):
@@ -30,9 +34,14 @@ def push_target(source_id: int, *, token: str) -> Source:
     return source
 
 
-def push_records(source: Source, records: list[Record]) -> None:
+def push_records(source: Source, records: Iterable[Record]) -> None:
     """On disk when this returns."""
-    if inbox.store(source.pk, inbox.Arrivals(compile_filters(source.stream.filters), records)):
+    batch = inbox.Arrivals(compile_filters(source.stream.filters))
+    for record in records:
+        batch.add(record)
+        if batch.bytes > MAX_PUSHED_BYTES:
+            raise TooLarge(f"The spans come to more than {MAX_PUSHED_BYTES // 2**20} MiB. Send smaller batches.")
+    if inbox.store(source.pk, batch):
         wake()
 
 

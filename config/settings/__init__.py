@@ -23,7 +23,6 @@ TURNLIGHT_POLL_SECONDS = env.float("TURNLIGHT_POLL_SECONDS", 30)
 TURNLIGHT_ALLOWED_PRIVATE_HOSTS = [
     host.strip().lower() for host in env.list("TURNLIGHT_ALLOWED_PRIVATE_HOSTS", default=[])
 ]
-TURNLIGHT_PUBLIC_URL = env.str("TURNLIGHT_PUBLIC_URL", "").rstrip("/")
 
 TURNLIGHT_SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
 if TURNLIGHT_SENDS_MAIL:
@@ -71,10 +70,13 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "csp.middleware.CSPMiddleware",
+    "apps.core.proxy.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "apps.core.bodies.BodyLimits",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

@@ -15,8 +15,6 @@ WINDOW = MIB
 NOT_SMALL = object()
 
 _EXCERPT = 20_000
-# Each takes some 200 bytes of memory, however few it has in the file.
-_MOST_CONTAINERS = 300_000
 _SPACE = re.compile(r"(?:[ \t\r\n]+|\xef\xbb\xbf)*")
 _SCALAR = re.compile(r"[\w.+-]{1,10000}", re.ASCII)
 _STRUCTURE = re.compile(r'["\[\]{}]')
@@ -27,9 +25,8 @@ _find_end = json.JSONDecoder(strict=False).raw_decode
 
 def decode(data: bytes) -> Any:
     """The value, or Unreadable. Python writes NaN and Infinity into JSON; they are read as null."""
-    if len(data) > WINDOW and data.count(b"{") + data.count(b"[") > _MOST_CONTAINERS:
-        return Unreadable(f"The record has more than {_MOST_CONTAINERS:,} objects and lists.", excerpt(data))
     try:
+        jsontext.check_containers(data)
         try:
             return jsontext.decode(data)
         except jsontext.InvalidJSON:

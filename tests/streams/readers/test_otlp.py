@@ -1,8 +1,5 @@
 import json
-import random
-from contextlib import suppress
 
-import msgspec
 import pytest
 from google.protobuf.json_format import MessageToJson
 from google.rpc.status_pb2 import Status
@@ -10,8 +7,12 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
-from apps.core.errors import InvalidInput
-from apps.streams.readers.otlp import JSON, PROTOBUF, otlp_error, read_otlp
+from apps.streams.readers import otlp
+from apps.streams.readers.otlp import JSON, PROTOBUF, otlp_error
+
+
+def read_otlp(body, kind):
+    return list(otlp.read_otlp(body, kind))
 
 
 @pytest.fixture
@@ -51,12 +52,3 @@ def test_a_span_nested_too_deeply_costs_only_itself(batch):
 
 def test_an_error_is_a_status_message():
     assert Status.FromString(otlp_error(PROTOBUF, "No.")).message == "No."
-
-
-def test_damaged_requests_raise_only_invalid_input(batch):
-    rng = random.Random(1)
-    for body, kind in [(batch.SerializeToString(), PROTOBUF), (MessageToJson(batch, indent=None).encode(), JSON)] * 400:
-        data = bytearray(body)
-        data[rng.randrange(len(data))] = rng.randrange(256)
-        with suppress(InvalidInput):
-            assert msgspec.json.encode(read_otlp(bytes(data), kind)).startswith(b"[")

@@ -1,8 +1,8 @@
 """OTLP/HTTP trace requests as records, and the answers that an exporter expects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BytesIO
-from itertools import islice
+from typing import TypeVar
 
 from apps.connections.providers.records import Record
 from apps.core import jsontext
@@ -15,6 +15,8 @@ PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 MAX_SPANS = 100_000
 
+T = TypeVar("T")
+
 
 class InvalidOTLP(InvalidInput):
     code = "invalid_otlp"
@@ -25,19 +27,14 @@ class UnsupportedContentType(InvalidInput):
     code = "unsupported_content_type"
 
 
-def read_otlp(body: bytes, content_type: str) -> list[Record]:
-    """Read a request that has been decompressed already."""
+def read_otlp(body: bytes, content_type: str) -> Iterator[Record]:
+    """Read a request that has been decompressed already. Raises InvalidInput on the way."""
     media_type = _media_type(content_type)
     if media_type == JSON:
-        spans = _json_records(body)
-    elif media_type in (PROTOBUF, "application/protobuf"):
-        spans = _protobuf_records(body)
-    else:
-        raise UnsupportedContentType(f"Send OTLP with the Content-Type {PROTOBUF} or {JSON}.")
-    records = list(islice(spans, MAX_SPANS + 1))
-    if len(records) > MAX_SPANS:
-        raise InvalidOTLP(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.", code="too_many_spans")
-    return records
+        return _json_records(body)
+    if media_type in (PROTOBUF, "application/protobuf"):
+        return _counted(_protobuf_records(body))
+    raise UnsupportedContentType(f"Send OTLP with the Content-Type {PROTOBUF} or {JSON}.")
 
 
 def otlp_content_type(content_type: str) -> str:
@@ -65,6 +62,13 @@ def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+def _counted(spans: Iterable[T]) -> Iterator[T]:
+    for count, span in enumerate(spans):
+        if count == MAX_SPANS:
+            raise InvalidOTLP(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.", code="too_many_spans")
+        yield span
+
+
 def _protobuf_records(body: bytes) -> Iterator[Record]:
     from google.protobuf.message import DecodeError
 
@@ -80,7 +84,7 @@ def _protobuf_records(body: bytes) -> Iterator[Record]:
 
 def _json_records(body: bytes) -> Iterator[Record]:
     try:
-        yield from otlp_records(filter(_is_span, document_rows(BytesIO(body).read)))
+        yield from otlp_records(filter(_is_span, _counted(document_rows(BytesIO(body).read))))
     except BrokenFile as error:
         raise InvalidOTLP(error.message.removesuffix(" Export it again.")) from None
 

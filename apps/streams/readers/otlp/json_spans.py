@@ -24,14 +24,23 @@ def otlp_records(rows: Iterable[Row]) -> Iterator[Record]:
             continue
         if row.listed_in != "spans" and span.keys() <= _EMPTY_PARTS:
             continue
+        if row.envelope is not envelope:
+            if envelope is None or row.envelope.get("resource") is not envelope.get("resource"):
+                resource = _resource(row.envelope.get("resource"))
+            scope = as_text(as_object(row.envelope.get("scope")).get("name"))[:200]
+            envelope = row.envelope
         try:
-            if row.envelope is not envelope:
-                resource = shared_attributes(_attributes(as_object(row.envelope.get("resource")).get("attributes")))
-                scope = as_text(as_object(row.envelope.get("scope")).get("name"))[:200]
-                envelope = row.envelope
-            yield _record(span, resource, scope)
+            yield unreadable(row, resource) if isinstance(resource, str) else _record(span, resource, scope)
         except BadSpan as error:
             yield unreadable(row, str(error))
+
+
+def _resource(resource: Any) -> dict[str, Any] | str:
+    """Its attributes, or the reason for holding its spans."""
+    try:
+        return shared_attributes(_attributes(as_object(resource).get("attributes")))
+    except BadSpan as error:
+        return str(error)
 
 
 def _record(span: dict[str, Any], resource: dict[str, Any], scope: str) -> Record:

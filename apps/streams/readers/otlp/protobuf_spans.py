@@ -13,6 +13,8 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from apps.connections.providers.records import Record, unreadable_record
+from apps.core.errors import TooLarge
+from apps.streams.readers.otlp.protobuf_size import MAX_FIELDS, has_too_many_fields
 from apps.streams.readers.otlp.spans import MAX_VALUE_DEPTH, BadSpan, seconds, shared_attributes, span_record, too_deep
 
 _HALF_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
@@ -42,19 +44,36 @@ _Request, _Span, _Resource = _lenient_messages("trace.v1.TracesData", "trace.v1.
 
 def protobuf_records(body: bytes) -> Iterator[Record]:
     """Raises DecodeError when the request cannot be split into spans."""
-    for resource_spans in _Request.FromString(body).resource_spans:
+    for resource_spans in _parse(_Request, body).resource_spans:
         resource = None
         for scope_spans in resource_spans.scope_spans:
             scope = _text(scope_spans.scope.name[:200])
             for data in scope_spans.spans:
                 try:
                     if resource is None:
-                        pairs = _Resource.FromString(resource_spans.resource).attributes
-                        resource = shared_attributes(_attributes(pairs))
-                    yield _record(_Span.FromString(data), resource, scope)
+                        resource = _resource(resource_spans.resource)
+                    if isinstance(resource, str):
+                        raise BadSpan(resource)
+                    yield _record(_parse(_Span, data), resource, scope)
                 except (BadSpan, DecodeError) as error:
                     reason = str(error) if isinstance(error, BadSpan) else "The span is damaged, or nested too deeply."
                     yield unreadable_record(reason=reason, text=b64encode(data).decode())
+
+
+def _parse(message_class: Any, data: bytes) -> Any:
+    if has_too_many_fields(data, message_class):
+        raise TooLarge(f"The request, or one of its spans, has more than {MAX_FIELDS:,} fields. Send smaller batches.")
+    return message_class.FromString(data)
+
+
+def _resource(data: bytes) -> dict[str, Any] | str:
+    """Its attributes, or the reason for holding its spans."""
+    try:
+        return shared_attributes(_attributes(_parse(_Resource, data).attributes))
+    except BadSpan as error:
+        return str(error)
+    except DecodeError:
+        return "The span's resource is damaged, or nested too deeply."
 
 
 def _record(span: Any, resource: dict[str, Any], scope: str) -> Record:
