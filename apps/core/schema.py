@@ -1,0 +1,15 @@
+from typing import Any
+
+from drf_spectacular import openapi
+
+from apps.core.wire import RefusalSerializer, WireView
+
+
+class AutoSchema(openapi.AutoSchema):
+    def get_operation(self, *arguments: Any) -> Any:
+        """Adds the refusals that any evaluation route can give: a wrong key, a body too large, a model that fails."""
+        operation = super().get_operation(*arguments)
+        if operation and isinstance(self.view, WireView):
+            for status in ("4XX", "5XX"):
+                operation["responses"][status] = self._get_response_for_code(RefusalSerializer, status)
+        return operation

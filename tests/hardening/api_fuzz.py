@@ -1,0 +1,79 @@
+"""Schemathesis against a real server that has one of everything.
+
+    python -m tests.hardening.api_fuzz [--seed N] [other options of `schemathesis run`]
+
+It runs on PostgreSQL if DATABASE_URL is set.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.server import Turnlight, wait_for
+from tests.sources import Source, add_turn, mapping, row
+from tests.standins.braintrust import BraintrustStandIn
+from tests.standins.model import ModelStandIn
+
+HERE = Path(__file__).resolve().parent
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+LONG = ["--phases", "coverage,fuzzing", "--max-examples", "50"]
+
+
+def fuzz(turnlight, *options):
+    """Schemathesis's finished process, and the statuses that each operation answered with."""
+    with BraintrustStandIn() as provider, ModelStandIn() as model:
+        ports = (urlsplit(url).port for url in (provider.url, model.url, turnlight.url))
+        turnlight.env |= {
+            "TURNLIGHT_JUDGE_URL": model.base_url,
+            "TURNLIGHT_JUDGE_MODEL": model.name,
+            "TURNLIGHT_QUIET_SECONDS": "0",
+            "TURNLIGHT_ALLOWED_PRIVATE_HOSTS": provider.host,
+            # The hooks replace the addresses that they know of. This catches one in a field that they do not.
+            "PYTHONPATH": str(HERE / "offline"),
+            "ONLY_PORTS": ",".join(map(str, ports)),
+        }
+        with turnlight.start().api() as api:
+            scene = {"url": turnlight.url, "key": api.headers["Authorization"], **_populate(api, provider)}
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{turnlight.url}/api/schema", "--checks", CHECKS]
+        command += ["--header", f"Authorization: {scene['key']}", "--generation-with-security-parameters", "false"]
+        command += ["--suppress-health-check", "all", "--generation-database", "none", "--warnings", "off", *options]
+        hooks = {"SCHEMATHESIS_HOOKS": str(HERE / "api_fuzz_hooks.py"), "SCENE": json.dumps(scene)}
+        done = subprocess.run(command, cwd=turnlight.home, env=os.environ | hooks, capture_output=True, text=True)
+    answers = turnlight.home / "answers.json"
+    assert answers.exists(), done.stdout + done.stderr
+    return done, json.loads(answers.read_text())
+
+
+def _populate(api, provider):
+    now = int(time.time())
+    for number in range(12):
+        add_turn(provider, f"t{number}", now - 3_600 + number, session=f"s{number % 6}")
+    add_turn(provider, "held", now - 3_000, user=None)
+    pulled = Source(api, provider.connection_body).activate(mapping(), history_start=now - 7_200)
+    file = Source(api)
+    file.upload([row("a", session="f"), row("b", metadata={})])
+    file.activate(mapping())
+    draft = Source(api, provider.connection_body)
+    draft.validate(mapping())
+    wait_for(lambda: pulled.held() and file.held() and api.get("/api/sessions?verdict=success").json()["results"])
+    return {"provider": provider.connection_body, "streams": [each.stream["id"] for each in (pulled, file, draft)]}
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="turnlight-fuzz-") as home, Turnlight(home) as turnlight:
+        done, answers = fuzz(turnlight, *LONG, *sys.argv[1:])
+        print(done.stdout, done.stderr, turnlight.log.read_text()[-30_000:], sep="\n")
+    for operation, statuses in answers.items():
+        if min(statuses) >= "300":
+            print(f"Never succeeded: {operation} {statuses}")
+    print(f"{sum(sum(each.values()) for each in answers.values()):,} requests to {len(answers)} operations")
+    return done.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
