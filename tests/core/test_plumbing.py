@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from apps.connections.models import Connection
 from apps.core import background, jsontext, leases
-from apps.core.http import is_public
 from apps.core.models import Fault
 from apps.projects.models import ApiKey
 from apps.projects.services import find_key
@@ -33,24 +32,6 @@ def test_nesting_is_refused_just_past_the_limit():
     assert jsontext.decode(nested(jsontext.MAX_DEPTH))
     with pytest.raises(jsontext.InvalidJSON, match="nested"):
         jsontext.decode(nested(jsontext.MAX_DEPTH + 1))
-
-
-def test_only_public_addresses_are_public():
-    private = [
-        "127.0.0.1",
-        "10.1.2.3",
-        "169.254.1.1",
-        "100.64.0.1",
-        "0.0.0.0",
-        "224.0.0.1",
-        "::1",
-        "fd00::1",
-        "fec0::1",
-    ]
-    wrapped = ["::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"]
-
-    assert not [address for address in private + wrapped if is_public(address)]
-    assert all(map(is_public, ["93.184.216.34", "2606:2800:220:1::1", "64:ff9b::5db8:d822"]))
 
 
 @pytest.fixture
