@@ -1,4 +1,6 @@
 from copy import copy
+from typing import Any
+from urllib.parse import urlsplit
 
 from django.db import transaction
 
@@ -7,6 +9,7 @@ from apps.connections.models import Connection, Kind
 from apps.connections.providers.base import Discovery, ExternalProject
 from apps.core.errors import Conflict, InvalidInput, NotFound, check_revision
 from apps.core.http import clean_base_url
+from apps.projects import audit
 from apps.projects.models import Project
 
 _CREDENTIALS = ["api_key", "public_key", "workspace_id", "region", "base_url", "api_version"]
@@ -31,7 +34,9 @@ def create_connection(
     if provider != Kind.FILE:
         _set_key(connection, api_key)
     discover(connection)
-    connection.save()
+    with transaction.atomic():
+        connection.save()
+        record_change(connection, "source.connected", provider=connection.provider, **_whereabouts(connection))
     return connection
 
 
@@ -94,6 +99,7 @@ def rotate_credentials(
         connection.revision += 1
         connection.credential_version += 1
         connection.save(update_fields=[*_CREDENTIALS, "revision", "credential_version"])
+        record_change(connection, "source.credentials_replaced", **_whereabouts(connection))
     return connection
 
 
@@ -103,6 +109,17 @@ def lock_connection(connection: Connection, *, revision: int) -> Connection:
         raise NotFound("This connection has been deleted.")
     check_revision("connection", given=revision, current=current.revision)
     return current
+
+
+def record_change(connection: Connection, action: str, **details: Any) -> None:
+    """Names need not be unique, so the audit log also gets the id."""
+    audit.record(connection.project_id, action, connection.name, connection_id=connection.pk, **details)
+
+
+def _whereabouts(connection: Connection) -> dict[str, str]:
+    if connection.base_url:
+        return {"host": urlsplit(connection.base_url).netloc}
+    return {"region": connection.region} if connection.is_pulled else {}
 
 
 def _set_key(connection: Connection, api_key: str | None) -> None:

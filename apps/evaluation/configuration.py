@@ -9,6 +9,7 @@ from apps.conversations.models import Judging, Session, SessionQuerySet
 from apps.core.background import wake
 from apps.core.errors import check_revision
 from apps.evaluation.models import EvaluationSettings
+from apps.projects import audit
 from apps.projects.services import lock_project
 
 
@@ -35,6 +36,9 @@ def update_settings(project_id: int, *, revision: int | None = None, **changes: 
         setattr(settings, name, value)
     settings.revision += 1
     settings.save()
+    # A rubric may quote conversations as examples, so of a text or a list the log says only that it changed.
+    shown = {name: "changed" if isinstance(value, str | list) else value for name, value in changed.items()}
+    audit.record(project_id, "judge.settings_changed", **shown)
     if changed.keys() & EvaluationSettings.SAMPLING:
         skipped = Session.objects.filter(project_id=project_id, judging=Judging.SKIPPED)
         requeue(project_id, skipped.exclude(settings.unsampled()))

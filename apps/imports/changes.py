@@ -41,6 +41,7 @@ def choose_traffic(
         connection.save(update_fields=["revision"])
         source = source or Source.objects.create(stream=stream)
         source.stream = stream
+        connections.record_change(connection, "source.traffic_chosen", project=external.name, **_summary(filters))
     return source
 
 
@@ -51,6 +52,7 @@ def change_filters(source: Source, *, revision: int, stream_revision: int, filte
         check_revision("stream", given=stream_revision, current=lock_stream(source.pk).revision)
         set_filters(source.stream, filters)
         reopen_windows(source)
+        connections.record_change(source.stream.connection, "source.filters_changed", **_summary(filters))
         source.revision += 1
     return source
 
@@ -92,7 +94,13 @@ def delete_connection(connection: Connection, *, revision: int, lifecycle_revisi
             with changing(source):
                 lock_stream(source.pk)
                 release_sessions(source.project_id, channel=source.pk)
+        connections.record_change(connection, "source.deleted")
         connection.delete()
+
+
+def _summary(filters: list[TrafficFilter]) -> dict[str, list[str]]:
+    """Without the values, which may be the ids of the agent's users."""
+    return {"filters": [f"{each['path']} {each['op']}" for each in filters]}
 
 
 def _stop_for_good(source: Source, lifecycle_revision: int | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet
 
+from apps.connections.services import record_change
 from apps.core.errors import Conflict, InvalidInput, NotFound, TooLarge, check_revision
 from apps.core.hashing import digest
 from apps.core.ids import row_id
@@ -119,6 +120,7 @@ def retry_held(source: Source, *, revision: int, preview_digest: str | None, **s
             raise Conflict("The records or the selection have changed. Preview the retry again.", code="stale_preview")
         receipts = store_outcomes(source, plan.targets, plan.outcomes, now=time.time())
         settle(source)
+        record_change(source.stream.connection, "source.records_retried", records=len(plan.targets))
     answer = plan.describe()
     for record in answer["records"]:
         state = State(receipts[int(record["id"])].state)

@@ -3,6 +3,7 @@
 import time
 from enum import StrEnum
 
+from apps.connections.services import record_change
 from apps.conversations.holds import release_sessions
 from apps.core.errors import Conflict, InvalidInput, check_revision
 from apps.core.times import DAY
@@ -39,6 +40,14 @@ TRANSITIONS: dict[str, dict[Action, SourceState]] = {
     SourceState.DISABLED: {Action.ENABLE: SourceState.ACTIVE},
 }
 
+_AUDITED_AS = {
+    Action.PAUSE: "source.paused",
+    Action.RESUME: "source.resumed",
+    Action.DISABLE: "source.disabled",
+    Action.ENABLE: "source.enabled",
+    Action.CANCEL_BACKFILL: "source.history_cancelled",
+}
+
 
 def available_actions(source: Source) -> list[Action]:
     actions = TRANSITIONS[source.state]
@@ -64,6 +73,7 @@ def operate(source: Source, *, revision: int, action: str) -> Source:
             start_live(source, scores_from=source.live_start)
         if action in (Action.RESUME, Action.ENABLE):
             source.next_read_at = 0
+        record_change(source.stream.connection, _AUDITED_AS[Action(action)])
     return source
 
 
@@ -76,6 +86,7 @@ def save_history_draft(
         require_draft(source)
         check_revision("stream", given=revision, current=source.stream.revision)
         source.history, source.history_start, source.history_end = history, history_start, history_end
+        record_change(source.stream.connection, "source.history_chosen", history=history)
     return source
 
 
@@ -117,6 +128,7 @@ def begin(source: Source, *, mapping_revision: int) -> None:
     source.state, source.mapping_revision, source.activated_at = SourceState.ACTIVE, mapping_revision, time.time()
     source.history_start = source.history_end = None
     source.revision += 1
+    record_change(source.stream.connection, "source.activated", mapping_revision=mapping_revision)
 
 
 def set_active_mapping(source: Source, *, revision: int, mapping_revision: int) -> Source:
@@ -127,6 +139,7 @@ def set_active_mapping(source: Source, *, revision: int, mapping_revision: int) 
         source.revision += 1
         lock_stream(source.pk)
         source.stream.records.filter(state__in=[State.INCOMPLETE, State.SETTLING]).update(state=State.NEW, due_at=None)
+        record_change(source.stream.connection, "mapping.put_in_use", revision=source.mapping_revision)
     return source
 
 
@@ -134,6 +147,7 @@ def set_backfill_limit(source: Source, *, revision: int, message_limit: int | No
     with changing(source, revision=revision) as source:
         require_activated(source)
         backfill.raise_limit(source, message_limit)
+        record_change(source.stream.connection, "source.history_limit_changed", message_limit=message_limit)
         source.revision += 1
     return source
 

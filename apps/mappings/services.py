@@ -4,6 +4,7 @@ from typing import Any
 from django.db import transaction
 
 from apps.connections.providers.records import Record
+from apps.connections.services import record_change
 from apps.core.errors import Conflict, InvalidInput, check_revision
 from apps.mappings.engine import preview as previews
 from apps.mappings.engine.compile import compile_mapping
@@ -38,6 +39,7 @@ def save_mapping(stream: Stream, *, expected_revision: int, definition: Definiti
     """`definition` is already expanded. A running source keeps its own revision."""
     lock_stream(stream.pk)
     _current(stream, expected_revision)
+    record_change(stream.connection, "mapping.saved", revision=expected_revision + 1)
     return stream.mappings.create(revision=expected_revision + 1, definition=definition, **notes)
 
 
@@ -94,6 +96,8 @@ def validate_mapping(stream: Stream, *, expected_revision: int, sample: Sample, 
     with transaction.atomic():
         check_revision("stream", given=sample.stream_revision, current=lock_stream(stream.pk).revision)
         mapping = _current(stream, expected_revision)
+        if not mapping.validated:
+            record_change(stream.connection, "mapping.validated", revision=mapping.revision)
         mapping.validated = True
         mapping.save(update_fields=["validated"])
     return mapping

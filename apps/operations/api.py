@@ -119,7 +119,7 @@ def change_channel(project: Project, id: int, kinds: list[str]) -> Channel:
 @endpoint(tag=TAG, answer=ChannelRemoved)
 def delete_channel(project: Project, id: int) -> dict[str, bool]:
     """Notices that it has not been sent yet go with it."""
-    get_channel(project, id).delete()
+    channels.remove_channel(get_channel(project, id))
     return {"deleted": True}
 
 

@@ -41,7 +41,7 @@ class KeyAuthenticationSchema(OpenApiAuthenticationExtension):
 
 
 def takes_limited_keys(handler: Handler) -> Handler:
-    """Marks a handler that only stores what an agent sends, and answers with nothing that was stored before."""
+    """Marks a handler that only stores what an agent sends, and answers with no conversation or figure."""
     handler.takes_limited_keys = True  # type: ignore[attr-defined]
     return handler
 

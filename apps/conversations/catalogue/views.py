@@ -11,7 +11,7 @@ from apps.conversations.publishing.serializers import KINDS, Text
 from apps.conversations.turns import MAX_ID_LENGTH
 from apps.core.serializers import StrictChoiceField, StrictListField, validated
 from apps.core.wire import InvalidRequestSerializer, WireSerializer, WireView
-from apps.projects.api import project_of
+from apps.projects.api import project_of, takes_limited_keys
 
 
 class LearningSerializer(WireSerializer):
@@ -73,6 +73,7 @@ class LearningsView(WireView):
         request=LearningsSerializer,
         responses={200: LearningsSavedSerializer, 422: InvalidRequestSerializer},
     )
+    @takes_limited_keys
     def put(self, request: Request) -> Response:
         learnings = validated(LearningsSerializer, request.data)["learnings"]
         return Response({"success": True, "saved": describe_learnings(project_of(request).pk, learnings)})

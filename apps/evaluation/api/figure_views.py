@@ -21,7 +21,7 @@ from apps.evaluation.figures.shadows import comparisons
 from apps.evaluation.models import LearningVerdict
 from apps.evaluation.outcomes.reported import report_outcomes
 from apps.evaluation.outcomes.results import comparison_results, learning_results, session_results
-from apps.projects.api import project_of
+from apps.projects.api import project_of, takes_limited_keys
 
 RECENT_COMPARISON_DAYS = 30
 MAX_RECENT_COMPARISONS = 100
@@ -64,6 +64,7 @@ class ReportResultsView(WireView):
     body = requests.ReportResultsRequestSerializer
 
     @documented("report_results", answers.ReportResultsResponseSerializer, body=body)
+    @takes_limited_keys
     def post(self, request: Request) -> Response:
         """Report outcomes that you already know, for stored sessions. They stand in for the judge's verdicts."""
         reported = report_outcomes(project_of(request).pk, validated(self.body, request.data)["results"])

@@ -5,6 +5,7 @@ import time
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
+from apps.connections.services import record_change
 from apps.core.errors import Conflict
 from apps.core.leases import Lease
 from apps.imports.locking import changing
@@ -31,6 +32,7 @@ def start_replay(source: Source, *, revision: int, kind: str, reason: str = "", 
         extent = _covered(replay).aggregate(total=Count("id"), last_id=Max("id"))
         replay.total, replay.last_id = extent["total"], extent["last_id"] or 0
         replay.save()
+        record_change(source.stream.connection, f"source.{kind}_started", records=replay.total)
     return source
 
 

@@ -9,6 +9,7 @@ from django.db import transaction
 from apps.core.errors import Conflict, InvalidInput
 from apps.core.http import clean_base_url
 from apps.operations.models import NOTICE_KINDS, Channel, Watch
+from apps.projects import audit
 from apps.projects.models import Project
 from apps.projects.services import lock_project
 
@@ -34,12 +35,22 @@ def create_channel(project: Project, *, type: str, address: str, kinds: Collecti
     if len(existing) >= MAX_CHANNELS:
         raise Conflict(f"A project can have {MAX_CHANNELS} channels. Remove one first.", code="too_many_channels")
     secret = "" if is_mail else f"tlw_{secrets.token_urlsafe(32)}"
-    return project.channels.create(type=type, address=address, secret=secret, kinds=_in_order(kinds))
+    channel = project.channels.create(type=type, address=address, secret=secret, kinds=_in_order(kinds))
+    audit.record(project.pk, "channel.added", channel.label, kinds=channel.kinds)
+    return channel
 
 
+@transaction.atomic
+def remove_channel(channel: Channel) -> None:
+    audit.record(channel.project_id, "channel.removed", channel.label)
+    channel.delete()
+
+
+@transaction.atomic
 def choose_kinds(channel: Channel, kinds: Collection[str]) -> Channel:
     channel.kinds = _in_order(kinds)
     Channel.objects.filter(pk=channel.pk).update(kinds=channel.kinds)
+    audit.record(channel.project_id, "channel.changed", channel.label, kinds=channel.kinds)
     return channel
 
 

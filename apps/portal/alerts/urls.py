@@ -11,6 +11,6 @@ urlpatterns = [
     path(f"{_BASE}/channels", views.channels, name="alert-channels"),
     path(f"{_BASE}/channels/<id:id>", views.change_channel, name="alert-channel"),
     path(f"{_BASE}/channels/<id:id>/test", views.test_channel, name="alert-channel-test"),
-    path(f"{_BASE}/channels/<id:id>/remove", views.remove_channel, name="alert-channel-remove"),
+    path(f"{_BASE}/channels/<id:id>/remove", views.remove, name="alert-channel-remove"),
     api_route("alerts/digest", get=api.preview_digest),
 ]

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from apps.core.errors import TurnlightError
 from apps.operations.models import NOTICE_KINDS, Channel, Watch, get_channel
-from apps.operations.notices.channels import choose_kinds, create_channel, is_silent
+from apps.operations.notices.channels import choose_kinds, create_channel, is_silent, remove_channel
 from apps.operations.notices.delivery import send_test
 from apps.operations.notices.mail import NO_MAIL_SERVER
 from apps.portal.alerts.digest import compose_digest
@@ -88,8 +88,8 @@ def test_channel(request: HttpRequest, project: Project, id: int) -> HttpRespons
 
 @require_POST
 @project_page
-def remove_channel(request: HttpRequest, project: Project, id: int) -> HttpResponse:
+def remove(request: HttpRequest, project: Project, id: int) -> HttpResponse:
     channel = get_channel(project, id)
-    channel.delete()
+    remove_channel(channel)
     messages.success(request, f"{channel.label} gets no more notices.")
     return redirect("alert-channels", project.slug)

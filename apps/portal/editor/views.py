@@ -15,13 +15,14 @@ from apps.portal.editor import panels
 from apps.portal.editor.actions import ACTIONS
 from apps.portal.editor.saving import save
 from apps.portal.editor.workbench import Notice, Workbench
-from apps.projects.access import project_page
-from apps.projects.models import Project
+from apps.projects.access import needs, project_page
+from apps.projects.models import Project, Role
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
 @project_page
+@needs(Role.EDITOR)
 def editor(request: HttpRequest, project: Project, id: int) -> HttpResponse:
     """The form posts here on every edit, and gets back the parts of the page that have changed."""
     source = get_source(project, id)

@@ -20,14 +20,15 @@ from apps.llm.services import model_for
 from apps.portal.dashboard.ledger import standstill
 from apps.portal.dashboard.selection import Selection, label_of, midnight
 from apps.portal.fragments import render_page, wants_fragment
-from apps.projects.access import project_page
-from apps.projects.models import Project
+from apps.projects.access import needs, project_page
+from apps.projects.models import Project, Role
 
 EARLIER_JOBS = 10
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @project_page
+@needs(Role.EDITOR)
 def regenerate(request: HttpRequest, project: Project) -> HttpResponse:
     view, model = Selection.read(project, request.GET), model_for(project)
     window = {"from_ts": midnight(view.first), "to_ts": midnight(view.last) + DAY - 1}

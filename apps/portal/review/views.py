@@ -13,8 +13,8 @@ from apps.portal.dashboard.pages import page_of, render_figures
 from apps.portal.dashboard.selection import Selection
 from apps.portal.fragments import render_page, wants_fragment
 from apps.portal.review.wording import Correction
-from apps.projects.access import project_page
-from apps.projects.models import Project
+from apps.projects.access import needs, project_page
+from apps.projects.models import Project, Role
 from apps.reviews.models import Answer
 from apps.reviews.pools import Pool
 from apps.reviews.queue import answer_label, blind_lines, next_label, recent_answers, undo_label
@@ -46,6 +46,7 @@ def review(request: HttpRequest, project: Project) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "POST"])
 @project_page
+@needs(Role.EDITOR)
 def queue(request: HttpRequest, project: Project) -> HttpResponse:
     """An answer is met with the next session. The rate stays off this page: its moves would give verdicts away."""
     view, reviewer = Selection.read(project, request.GET), request.user.get_username()

@@ -23,6 +23,8 @@ from apps.portal.sources.forms.running import DeletionForm, LimitForm, MappingCh
 from apps.portal.sources.forms.traffic import RunningFiltersForm
 from apps.portal.sources.pages import connection_page, go, posted, show_form, source_page
 from apps.portal.sources.wizard.steps import CONNECT, SAMPLE, TRAFFIC, Draft, step_list
+from apps.projects.access import needs
+from apps.projects.models import Role
 
 _DONE = {
     Action.PAUSE: "Paused. Resuming catches up from here.",
@@ -48,6 +50,7 @@ def _refused(request: HttpRequest, source: Source, form: ServiceForm) -> HttpRes
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def operate(request: HttpRequest, source: Source, action: str) -> HttpResponse:
     if action not in _DONE:
         raise Http404
@@ -75,6 +78,7 @@ def use_mapping(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def limit(request: HttpRequest, source: Source) -> HttpResponse:
     suggested = max(2 * (source.message_limit or DEFAULT_MESSAGE_LIMIT), source.required_total or 0)
     form = LimitForm(posted(request), initial={"revision": source.revision, "message_limit": suggested})
@@ -87,6 +91,7 @@ def limit(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def filters(request: HttpRequest, source: Source) -> HttpResponse:
     stream = source.stream
     revisions = {"revision": source.revision, "stream_revision": stream.revision}
@@ -100,6 +105,7 @@ def filters(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 @connection_page
+@needs(Role.EDITOR)
 def credentials(request: HttpRequest, connection: Connection) -> HttpResponse:
     if connection.provider == Kind.FILE:
         raise Http404
@@ -121,6 +127,7 @@ def credentials(request: HttpRequest, connection: Connection) -> HttpResponse:
 
 
 @connection_page
+@needs(Role.EDITOR)
 def delete(request: HttpRequest, connection: Connection) -> HttpResponse:
     source = changes.source_of(connection)
     revisions = {"revision": connection.revision, "lifecycle_revision": source and source.revision}

@@ -14,11 +14,14 @@ from apps.imports.status import record_counts
 from apps.portal.sources.forms.running import RetryAllForm, RetryForm, RevisionForm
 from apps.portal.sources.pages import go, posted, show_form, source_page
 from apps.portal.sources.running.actions import done
+from apps.projects.access import needs
+from apps.projects.models import Role
 
 _LATE = "late_message"
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def retry_all(request: HttpRequest, source: Source) -> HttpResponse:
     reason = (posted(request) or request.GET).get("reason", "").replace("\0", "")
     form = RetryAllForm(posted(request), initial={"revision": source.revision, "reason": reason})
@@ -40,6 +43,7 @@ def retry_all(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def reimport(request: HttpRequest, source: Source) -> HttpResponse:
     form = RevisionForm(posted(request), initial={"revision": source.revision})
     if form.is_valid():
@@ -52,6 +56,7 @@ def reimport(request: HttpRequest, source: Source) -> HttpResponse:
 
 
 @source_page(draft=False)
+@needs(Role.EDITOR)
 def retry(request: HttpRequest, source: Source) -> HttpResponse:
     """The address holds the selection. A GET previews it, and a POST does what the preview showed."""
     selection = {

@@ -20,8 +20,8 @@ from apps.portal.sources.forms.credentials import ConnectForm
 from apps.portal.sources.forms.traffic import TrafficForm
 from apps.portal.sources.pages import connection_page, go, posted, show_form
 from apps.portal.sources.wizard.steps import CONNECT, TRAFFIC, Draft, carry_on, start_sample, step_list
-from apps.projects.access import project_page
-from apps.projects.models import Project
+from apps.projects.access import needs, project_page
+from apps.projects.models import Project, Role
 from apps.streams.serializers import StreamInput
 
 _SUMMARIES = {
@@ -35,12 +35,14 @@ _SUMMARIES = {
 
 @require_safe
 @project_page
+@needs(Role.EDITOR)
 def choose_kind(request: HttpRequest, project: Project) -> HttpResponse:
     return render(request, "sources/kinds.html", {"kinds": _SUMMARIES, "steps": step_list(request, CONNECT)})
 
 
 @never_cache
 @project_page
+@needs(Role.EDITOR)
 def connect(request: HttpRequest, project: Project, kind: str) -> HttpResponse:
     if kind not in Kind.values:
         raise Http404
@@ -72,6 +74,7 @@ def _choose_only_project(connection: Connection) -> Source | None:
 
 
 @connection_page
+@needs(Role.EDITOR)
 def traffic(request: HttpRequest, connection: Connection) -> HttpResponse:
     source = source_of(connection)
     if source and source.state != SourceState.DRAFT:

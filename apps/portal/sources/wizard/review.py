@@ -18,10 +18,13 @@ from apps.portal.sources.pages import go, posted, show_form, source_page
 from apps.portal.sources.uploads import recent_uploads
 from apps.portal.sources.wizard import findings
 from apps.portal.sources.wizard.steps import ACTIVATE, REVIEW, SAMPLE, Draft, step_list
+from apps.projects.access import needs
+from apps.projects.models import Role
 from apps.streams.sampling.services import get_sample
 
 
 @source_page(draft=True)
+@needs(Role.EDITOR)
 def review(request: HttpRequest, source: Source) -> HttpResponse:
     stream, draft = source.stream, Draft(source)
     if not (draft.sample and draft.is_reviewable):
@@ -67,6 +70,7 @@ def _decide(request: HttpRequest, draft: Draft) -> HttpResponse:
 
 
 @source_page(draft=True)
+@needs(Role.EDITOR)
 def activate(request: HttpRequest, source: Source) -> HttpResponse:
     draft = Draft(source)
     if draft.step != ACTIVATE:

@@ -19,6 +19,8 @@ from apps.portal.sources.forms.setup import SampleForm
 from apps.portal.sources.pages import posted, show_form, source_page
 from apps.portal.sources.uploads import recent_uploads
 from apps.portal.sources.wizard.steps import SAMPLE, Draft, carry_on, step_list
+from apps.projects.access import needs
+from apps.projects.models import Role
 from apps.streams.models import UNFINISHED, Sample, Stream
 from apps.streams.packing import unpack
 from apps.streams.sampling.services import request_sample
@@ -28,6 +30,7 @@ _SEARCHED_FOR_A_ROOT = 20
 
 
 @source_page(draft=True)
+@needs(Role.EDITOR)
 def sample(request: HttpRequest, source: Source) -> HttpResponse:
     stream, draft = source.stream, Draft(source)
     form = SampleForm(posted(request), initial={"revision": stream.revision, **_window_of(draft.sample)})
