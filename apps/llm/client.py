@@ -14,6 +14,7 @@ from apps.llm.adapting import bounded, shown_by, was_truncated, without_rejected
 from apps.llm.apis import Completion, Prompt, api_of
 from apps.llm.budget import Spent
 from apps.llm.errors import CutOff, MalformedReply, ModelError, PromptTooLong, Timeout
+from apps.llm.masking import mask_prompt
 from apps.llm.pacing import pace_of
 from apps.llm.replies import find_answer
 from apps.llm.services import id_of, known_capabilities, remember_capabilities
@@ -39,6 +40,9 @@ class Answer(Generic[T]):
     model: Model
     """With whatever the call taught us about it."""
 
+    prompt: str
+    """The system and user text as they were sent."""
+
 
 def ask(
     model: Model,
@@ -58,8 +62,12 @@ def ask(
     `validate` turns the object into the answer's value. It raises `ContradictoryReply`, or, for a malformed one,
     ValueError or DRF's ValidationError.
 
+    Unless the project has turned masking off, the model sees placeholders for the private values in both texts.
     A call is repeated only if it showed what the model needs: a parameter left out, room to think, or bounds.
     """
+    if model.masking:
+        system, user = mask_prompt(system, user)
+    prompt = f"{system}\n\n{user}"
     # Some servers only enforce a schema without showing it to the model, and some ignore it.
     system = (
         f"{system}\n\nReply with one JSON object of this schema, and nothing else:\n{jsontext.encode(schema).decode()}"
@@ -73,7 +81,7 @@ def ask(
         if isinstance(error, PromptTooLong):
             error.retryable = call.model.prompt_room(answer_tokens) < model.prompt_room(answer_tokens)
         raise
-    return Answer(value, *call.spent, model.cost(*call.spent[:2]), call.model)
+    return Answer(value, *call.spent, model.cost(*call.spent[:2]), call.model, prompt)
 
 
 @dataclass

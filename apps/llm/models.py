@@ -27,6 +27,7 @@ class ModelSettings(models.Model):
     daily_budget = models.PositiveBigIntegerField(
         null=True, blank=True, default=DEFAULT_DAILY_BUDGET, help_text="Tokens per UTC day; empty for no limit."
     )
+    masking = models.BooleanField(default=True, help_text="Private values are hidden before text goes to the model.")
 
     class Meta:
         verbose_name_plural = "model settings"

@@ -54,6 +54,7 @@ def model_from(chosen: ModelSettings) -> Model | None:
         input_price=chosen.input_price,
         output_price=chosen.output_price,
         daily_budget=chosen.daily_budget,
+        masking=chosen.masking,
     )
 
 

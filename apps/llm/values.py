@@ -71,6 +71,7 @@ class Model:
     input_price: float | None = None
     output_price: float | None = None
     daily_budget: int | None = DEFAULT_DAILY_BUDGET
+    masking: bool = True
 
     @property
     def context_tokens(self) -> int:

@@ -132,7 +132,7 @@ class Bench:
             tokens_estimated=answer.estimated,
             cuts=list(question.cuts),
             created_at=time.time(),
-            packed_prompt=zstandard.compress(f"{question.system}\n\n{question.user}".encode()),
+            packed_prompt=zstandard.compress(answer.prompt.encode()),
         )
 
 

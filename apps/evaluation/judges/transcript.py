@@ -10,6 +10,7 @@ from apps.conversations.models import Message
 from apps.conversations.turns import AGENT_ROLES
 from apps.core import bulk, jsontext
 from apps.llm.errors import PromptTooLong
+from apps.llm.masking import value_around
 from apps.llm.tokens import estimate_tokens
 
 ENDING = 2
@@ -86,11 +87,11 @@ def as_data(value: dict[str, Any]) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """Keeps both ends."""
+    """Keeps both ends. Half of a private value could not be recognised and masked, so it goes with the middle."""
     if len(text) <= limit:
         return text
-    tail = limit // 3
-    return f"{text[: limit - tail]} [... {len(text) - limit} characters left out ...] {text[len(text) - tail :]}"
+    start, end = value_around(text, limit - limit // 3)[0], value_around(text, len(text) - limit // 3)[1]
+    return f"{text[:start]} [... {end - start} characters left out ...] {text[end:]}"
 
 
 def clip_to_tokens(text: str, tokens: int) -> str:

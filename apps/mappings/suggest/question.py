@@ -9,6 +9,7 @@ from typing import Any
 from apps.connections.providers.records import Record
 from apps.core import jsontext
 from apps.llm.errors import PromptTooLong
+from apps.llm.masking import value_around
 from apps.llm.tokens import estimate_tokens
 from apps.llm.values import Model
 from apps.mappings.engine.outcomes import Trace
@@ -20,7 +21,8 @@ MAX_PROMPT_TOKENS = 16_000
 _FEWEST_PATHS = 12
 _HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
-    r"secret|passw|authorization|cookie|credential|(api|access|private)[-_. ]?key|token(?![a-z]|[-_.]?(count|usage))",
+    r"secret|passw|authorization|cookie|credential|(api|access|private)[-_. ]?key|token(?![a-z]|[-_.]?(count|usage))"
+    r"|phone|mobile|msisdn",
     re.IGNORECASE,
 )
 _SECRET_VALUE = re.compile(r"\b(?:Bearer\s+|sk-|lsv2_|gh[pousr]_|xox[a-z]-|AKIA|AIza|eyJ)[\w.~+/=-]{6,}")
@@ -32,8 +34,8 @@ def instructions() -> str:
 
 
 def describe(records: Sequence[Record], traces: Mapping[str, Trace], definition: dict[str, Any]) -> dict[str, Any]:
-    """All that may be sent of a sample and its mapping. Values that look like credentials are hidden."""
-    kinds = outline(records, traces)
+    """All that may be sent of a sample and its mapping. Values named like credentials or phone numbers are hidden."""
+    kinds = outline(records, traces, _shortened)
     for entry in (entry for kind in kinds for entry in kind["paths"]):
         is_secret = _SECRET_NAME.search(entry["path"])
         entry["examples"] = [_HIDDEN if is_secret else _SECRET_VALUE.sub(_HIDDEN, text) for text in entry["examples"]]
@@ -42,6 +44,11 @@ def describe(records: Sequence[Record], traces: Mapping[str, Trace], definition:
         for rule in definition["rules"]
     ]
     return {"kinds": kinds, "current_rules": rules}
+
+
+def _shortened(text: str, limit: int) -> str:
+    """Leaves no half of a private value, which masking would not recognise."""
+    return text if len(text) <= limit else text[: value_around(text, limit - 1)[0]] + "…"
 
 
 def fitted(document: dict[str, Any], model: Model) -> str:

@@ -6,6 +6,7 @@ from itertools import groupby
 from urllib.parse import urlsplit
 
 from apps.core.errors import InvalidInput
+from apps.llm.masking import mask
 from apps.llm.services import model_for
 from apps.mappings.engine.pointers import Pointer, opened, scalar_text
 from apps.mappings.engine.values import shortened
@@ -145,13 +146,14 @@ def propose(bench: Workbench, _: str) -> None:
 def ask_consent(bench: Workbench, _: str) -> None:
     _require_records(bench)
     model, examples = model_for(bench.source.project_id), bench.examples
-    document = describe(examples.records, examples.traces, bench.state.valid)
+    document = json.dumps(describe(examples.records, examples.traces, bench.state.valid), indent=1, ensure_ascii=False)
     bench.dialog = {
         "template": "editor/_consent.html",
         "model": model and model.name,
         "host": model and urlsplit(model.base_url).netloc.rpartition("@")[2],
         "digest": examples.result["sample_digest"],
-        "document": json.dumps(document, indent=1, ensure_ascii=False),
+        "document": mask(document) if model and model.masking else document,
+        "is_masked": model and model.masking,
     }
 
 
