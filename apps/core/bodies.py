@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
-from apps.core.errors import InvalidInput, TooLarge, TurnlightError
+from apps.core.errors import InvalidInput, TooLarge
 
 MAX_ANONYMOUS_BYTES = 64 * 2**10
 MAX_UPLOAD_BYTES = 4 * 2**30
@@ -45,7 +45,7 @@ def content_encoding(request: HttpRequest) -> str:
 
 
 class BodyLimits(MiddlewareMixin):
-    """Stands before the CSRF check, which reads a form whoever sent it."""
+    """Stands before the CSRF check, which reads a form whoever sent it, and before any middleware that can fail."""
 
     def process_request(self, request: HttpRequest) -> None:
         meta = request.META
@@ -57,22 +57,33 @@ class BodyLimits(MiddlewareMixin):
             else:
                 length = 0
         request._stream = _Body(meta["wsgi.input"].read, length)  # type: ignore[attr-defined]
+        _leave_form_unread(request)
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        del request._post, request._files  # type: ignore[attr-defined]
         if request.method != "POST" or getattr(view, "csrf_exempt", False):
             return None
         if not request.user.is_authenticated:
             allow(request, MAX_ANONYMOUS_BYTES, "If you were signed out, sign in again.")
         try:
             request.POST  # noqa: B018 - Django hands `process_exception` only what a view raises.
-        except TurnlightError as error:
-            return self.process_exception(request, error)
+        except Exception as error:
+            if refusal := self.process_exception(request, error):
+                return refusal
+            raise
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        _leave_form_unread(request)
         if not isinstance(error, TooLarge | CutShort):
             return None
         return render(request, f"{error.status}.html", {"message": error.message}, status=error.status)
+
+
+def _leave_form_unread(request: HttpRequest) -> None:
+    """Django's error pages would read it, files and all, to look for a CSRF token."""
+    if not hasattr(request, "_files"):
+        request._mark_post_parse_error()  # type: ignore[attr-defined]
 
 
 class _Body(RawIOBase):

@@ -1,16 +1,20 @@
-from django.db import DatabaseError, connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
+from apps.core.keys import check_keys
+from apps.core.outages import outage_of
+
 
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
+    """Ready means that the database answers, and that this process has its keys."""
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except DatabaseError:
-        return JsonResponse({"status": "database unavailable"}, status=503)
+        check_keys()
+    except Exception as error:
+        if not (outage := outage_of(error)):
+            raise
+        return JsonResponse({"status": outage.code}, status=503)
     return JsonResponse({"status": "ok"})
 
 

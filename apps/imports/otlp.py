@@ -4,13 +4,14 @@ import gzip
 import zlib
 from io import BytesIO
 
-from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.utils.log import log_response
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from apps.core import bodies
 from apps.core.errors import InvalidInput, TooLarge, TurnlightError
+from apps.core.outages import RETRY_SECONDS, advice_for, outage_of
 from apps.imports.intake import push_records, push_target
 from apps.projects.api import bearer_token
 from apps.streams.readers.otlp import otlp_content_type, otlp_error, otlp_response, read_otlp
@@ -29,10 +30,14 @@ def receive_traces(request: HttpRequest, id: int) -> HttpResponse:
     except TurnlightError as error:
         status = 400 if error.status == 422 else error.status
         return HttpResponse(otlp_error(kind, error.message), otlp_content_type(kind), status=status)
-    except OperationalError:
+    except Exception as error:
+        if not (outage := outage_of(error)):
+            raise
         # Exporters send a batch again after a 503, and drop it after a 500.
-        body = otlp_error(kind, "The database is busy, full or unreachable. Nothing of this request was stored.")
-        return HttpResponse(body, otlp_content_type(kind), status=503)
+        body, headers = otlp_error(kind, advice_for(outage)), {"Retry-After": RETRY_SECONDS}
+        refusal = HttpResponse(body, otlp_content_type(kind), status=503, headers=headers)
+        log_response("Service Unavailable: %s", request.path, response=refusal, request=request, exception=error)
+        return refusal
     return HttpResponse(otlp_response(kind), otlp_content_type(kind))
 
 

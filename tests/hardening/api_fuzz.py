@@ -1,31 +1,24 @@
-"""Schemathesis against a real server that has one of everything.
-
-    python -m tests.hardening.api_fuzz [--seed N] [other options of `schemathesis run`]
-
-It runs on PostgreSQL if DATABASE_URL is set.
-"""
+"""Schemathesis against a real server that has one of everything."""
 
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.server import Turnlight, wait_for
+from tests.server import wait_for
 from tests.sources import Source, add_turn, mapping, row
 from tests.standins.braintrust import BraintrustStandIn
 from tests.standins.model import ModelStandIn
 
 HERE = Path(__file__).resolve().parent
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-LONG = ["--phases", "coverage,fuzzing", "--max-examples", "50"]
 
 
 def fuzz(turnlight, *options):
-    """Schemathesis's finished process, and the statuses that each operation answered with."""
+    """Fails on any finding. Returns how often each operation answered with each status."""
     with BraintrustStandIn() as provider, ModelStandIn() as model:
         ports = (urlsplit(url).port for url in (provider.url, model.url, turnlight.url))
         turnlight.env |= {
@@ -41,12 +34,22 @@ def fuzz(turnlight, *options):
             scene = {"url": turnlight.url, "key": api.headers["Authorization"], **_populate(api, provider)}
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{turnlight.url}/api/schema", "--checks", CHECKS]
         command += ["--header", f"Authorization: {scene['key']}", "--generation-with-security-parameters", "false"]
-        command += ["--suppress-health-check", "all", "--generation-database", "none", "--warnings", "off", *options]
+        command += [
+            "--suppress-health-check",
+            "all",
+            "--generation-database",
+            "none",
+            "--warnings",
+            "off",
+            "--no-color",
+            *options,
+        ]
         hooks = {"SCHEMATHESIS_HOOKS": str(HERE / "api_fuzz_hooks.py"), "SCENE": json.dumps(scene)}
         done = subprocess.run(command, cwd=turnlight.home, env=os.environ | hooks, capture_output=True, text=True)
-    answers = turnlight.home / "answers.json"
-    assert answers.exists(), done.stdout + done.stderr
-    return done, json.loads(answers.read_text())
+    log = turnlight.log.read_text()
+    faults = [line for line in log.splitlines() if "Traceback" in line or "Tried to reach" in line]
+    assert done.returncode == 0 and not faults, done.stdout + done.stderr + log[-20_000:]
+    return json.loads((turnlight.home / "answers.json").read_text())
 
 
 def _populate(api, provider):
@@ -62,18 +65,3 @@ def _populate(api, provider):
     draft.validate(mapping())
     wait_for(lambda: pulled.held() and file.held() and api.get("/api/sessions?verdict=success").json()["results"])
     return {"provider": provider.connection_body, "streams": [each.stream["id"] for each in (pulled, file, draft)]}
-
-
-def main():
-    with tempfile.TemporaryDirectory(prefix="turnlight-fuzz-") as home, Turnlight(home) as turnlight:
-        done, answers = fuzz(turnlight, *LONG, *sys.argv[1:])
-        print(done.stdout, done.stderr, turnlight.log.read_text()[-30_000:], sep="\n")
-    for operation, statuses in answers.items():
-        if min(statuses) >= "300":
-            print(f"Never succeeded: {operation} {statuses}")
-    print(f"{sum(sum(each.values()) for each in answers.values()):,} requests to {len(answers)} operations")
-    return done.returncode
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -3,6 +3,7 @@
 import gzip
 import re
 from functools import cache
+from uuid import UUID
 
 from django.urls import URLResolver, get_resolver
 
@@ -57,4 +58,7 @@ def page_routes(slug, id, patterns=None, prefix="/"):
         if isinstance(pattern, URLResolver):
             yield from page_routes(slug, id, pattern.url_patterns, route)
         elif not route.startswith(("/api/", "/otlp/")) and "(" not in route:
-            yield re.sub(r"<[\w:]+>", str(id), route.replace("<slug:project>", slug))
+            path = re.sub(
+                r"<[\w:]+>", str(id), re.sub(r"<uuid:\w+>", str(UUID(int=1)), route.replace("<slug:project>", slug))
+            )
+            yield path

@@ -36,7 +36,9 @@ def flood(client, method, path, length, kind=JSON, **headers):
     """The status, and how much was read. With no length, the body is chunked."""
     stream = Endless()
     framing = {"CONTENT_LENGTH": str(length or ""), **({} if length else {"HTTP_TRANSFER_ENCODING": "chunked"})}
-    response = client.generic(method, path, CONTENT_TYPE=kind, **framing, **headers, **{"wsgi.input": stream})
+    response = client.generic(
+        method, path, b"", kind, CONTENT_TYPE=kind, **framing, **headers, **{"wsgi.input": stream}
+    )
     return response.status_code, stream.taken
 
 
@@ -81,6 +83,9 @@ def test_little_is_read_from_someone_who_is_not_signed_in(project):
     for path in floods.page_routes(project.slug, 1):
         assert flood(client, "POST", path, 100 * MIB, MULTIPART)[1] == 0, path
         assert flood(client, "POST", path, None, MULTIPART)[1] <= bodies.MAX_ANONYMOUS_BYTES + 1, path
+    assert flood(client, "POST", "/nowhere", 100 * MIB, MULTIPART) == (404, 0)
+    assert flood(client, "POST", "/login", 100 * MIB, MULTIPART, HTTP_HOST="unknown.example") == (400, 0)
+    assert client.generic("POST", "/login", b"a=b", f"{FORM}; charset=utf-16").status_code == 400
     assert flood(client, "POST", "/login", None, FORM) == (413, bodies.MAX_ANONYMOUS_BYTES + 1)
 
 

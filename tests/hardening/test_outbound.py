@@ -24,7 +24,7 @@ from apps.llm import errors
 from apps.llm.values import Kind
 from tests.llm.conftest import judge, use
 from tests.operations.conftest import CHANNELS, Receiver
-from tests.sources import BASE, Source, add_turn
+from tests.sources import Source
 from tests.standins.braintrust import BraintrustStandIn
 from tests.standins.server import Reply
 
@@ -104,30 +104,31 @@ def test_any_text_is_a_usable_url_or_a_clear_refusal(parts):
 
 
 def test_only_the_guard_makes_clients():
-    ways_out = ("httpx2.Client(", "httpx2.get(", "httpx2.post(", "urllib.request", "import requests", "trusted=True")
+    ways_out = ("httpx2.Client(", "httpx2.get(", "httpx2.post(", "urllib.request", "import requests")
     files = Path(apps.__file__).parent.rglob("*.py")
 
     found = {file.name for file in files if any(way in file.read_text() for way in ways_out)}
 
-    assert found == {"http.py", "services.py"}
+    assert found == {"http.py"}
 
 
-@pytest.mark.parametrize("place", ["another server", "file:///nothing", "http://127.0.0.1:99999", "http://[bad"])
-def test_a_providers_redirect_is_guarded_too(api, allow, place):
+@pytest.mark.parametrize(
+    "place, code",
+    [
+        ("another server", "address_not_allowed"),
+        ("file:///nothing", "provider_wrong_address"),
+        ("http://127.0.0.1:99999", "provider_unreachable"),
+        ("http://[bad", "provider_unreachable"),
+    ],
+)
+def test_a_providers_redirect_is_guarded_too(api, allow, place, code):
     with BraintrustStandIn(overflow_bytes=10) as provider, Receiver() as other:
         provider.storage_url = other.url if place == "another server" else place
-        add_turn(allow(provider), "a", time.time() - 600)
-        source = Source(api, provider.connection_body)
-        sample = source.call("POST", f"{source.path}/samples", {"revision": source.stream["revision"]})
-        source.work()
 
-        code = api.get(f"{BASE}/samples/{sample['id']}").json()["code"]
+        with pytest.raises(AssertionError, match=code):
+            Source(api, allow(provider).connection_body)
 
-    assert code in (["address_not_allowed"] if place == "another server" else PROVIDER_FAULTS)
     assert other.requests == []
-
-
-PROVIDER_FAULTS = ["provider_wrong_address", "provider_unreachable"]
 
 
 @contextmanager
