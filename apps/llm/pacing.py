@@ -17,6 +17,8 @@ from apps.llm.values import Model
 GROWTH = 3
 """The most that one answer adds, so that one short call cannot let a crowd of long ones in."""
 
+_free_calls = threading.Semaphore(settings.TURNLIGHT_JUDGE_CALLS)
+
 
 class Pace:
     def __init__(self) -> None:
@@ -24,11 +26,15 @@ class Pace:
         self._seated = self._calls = 0
         self._lock = threading.Lock()
 
+    @property
+    def seats(self) -> int:
+        return settings.TURNLIGHT_JUDGE_THREADS if self.limit == settings.TURNLIGHT_JUDGE_CALLS else self.limit
+
     @contextmanager
     def seat(self) -> Iterator[bool]:
         """For background work, which goes ahead only if this gives True. It never waits."""
         with self._lock:
-            taken = self._seated < self.limit
+            taken = self._seated < self.seats
             self._seated += taken
         try:
             yield taken
@@ -39,6 +45,7 @@ class Pace:
     @contextmanager
     def timing(self, timeout: float) -> Iterator[None]:
         """Wrap each call. Failures other than a timeout are often instant, and say nothing of the server's speed."""
+        _free_calls.acquire()
         with self._lock:
             self._calls += 1
             depth = self._calls
@@ -54,10 +61,11 @@ class Pace:
         finally:
             with self._lock:
                 self._calls -= 1
+            _free_calls.release()
 
     def _adjust(self, fitting: int) -> None:
         with self._lock:
-            self.limit = max(1, min(fitting, self.limit + GROWTH, settings.TURNLIGHT_JUDGE_THREADS))
+            self.limit = max(1, min(fitting, self.limit + GROWTH, settings.TURNLIGHT_JUDGE_CALLS))
 
 
 _paces: dict[tuple[str, str], Pace] = {}

@@ -13,6 +13,7 @@ from apps.llm.pacing import Pace, pace_of
 from apps.llm.services import model_for
 from tests.evaluation.answers import SUCCESS, in_threads, states
 from tests.evaluation.data import store, turn
+from tests.server import wait_for
 
 
 @pytest.mark.django_db(transaction=True)
@@ -56,3 +57,25 @@ def test_a_timeout_lowers_the_limit_and_another_failure_leaves_it():
         with pytest.raises(failure), pace.timing(120):
             raise failure("No answer.")
         assert pace.limit == limit
+
+
+def test_spare_seats_wait_for_a_call_instead_of_adding_one():
+    pace, inside, leave = Pace(), [], threading.Event()
+    pace.limit = 32
+
+    def call():
+        with pace.seat() as seated, pace.timing(120):
+            inside.append(seated)
+            leave.wait()
+
+    threads = [threading.Thread(target=call) for _ in range(40)]
+    for thread in threads:
+        thread.start()
+    wait_for(lambda: len(inside) >= 32)
+    time.sleep(0.1)
+    at_once = len(inside)
+    leave.set()
+    for thread in threads:
+        thread.join()
+
+    assert (at_once, inside) == (32, [True] * 40)

@@ -46,7 +46,7 @@ def free_seats() -> list[int]:
     seats = []
     for project_id in busy.values_list("pk", flat=True):
         if bench := _open_bench(project_id):
-            work = islice(_work(bench), pace_of(bench.model).limit)
+            work = islice(_work(bench), pace_of(bench.model).seats)
             seats += [(number, project_id) for number, _ in enumerate(work)]
     # A model that several projects share may have one seat, which must not always go to the same project.
     return [project_id for _, project_id in sorted(seats, key=lambda seat: (seat[0], random.random()))]
