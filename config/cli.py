@@ -14,6 +14,9 @@ Usage: turnlight COMMAND [OPTIONS]
   check-judge Score the judge on labelled sessions or pairs
   createkey   Print a new API key
   worker      Run background workers alone
+  backup      Write a copy of the database, while it runs
+  restore     Fill the database from a backup
+  rotatekey   Encrypt the stored secrets with a new key
 
 `turnlight COMMAND --help` lists a command's options; `turnlight help` lists Django's own commands too.
 """

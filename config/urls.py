@@ -8,6 +8,8 @@ from apps.core.views import healthz, unknown_route
 # Here rather than at start-up, so that workers and commands load neither the admin nor the pages behind it.
 admin.autodiscover()
 
+handler500 = "apps.core.outage_views.server_error"
+
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("", include("apps.portal.urls")),
