@@ -7,16 +7,17 @@ from importlib.metadata import version
 USAGE = """\
 Usage: turnlight COMMAND [OPTIONS]
 
-  serve       Run the portal, the API and the background workers
-  demo        Serve with a month of made-up conversations
-  import      Import exported traces or chat logs from files
-  export      Write every conversation and its verdict as JSON Lines
-  check-judge Score the judge on labelled sessions or pairs
-  createkey   Print a new API key
-  worker      Run background workers alone
-  backup      Write a copy of the database, while it runs
-  restore     Fill the database from a backup
-  rotatekey   Encrypt the stored secrets with a new key
+  serve          Run the portal, the API and the background workers
+  demo           Serve with a month of made-up conversations
+  import         Import exported traces or chat logs from files
+  export         Write every conversation and its verdict as JSON Lines
+  check-judge    Score the judge on labelled sessions or pairs
+  createkey      Print a new API key
+  resetpassword  Print a link that sets someone's password
+  worker         Run background workers alone
+  backup         Write a copy of the database, while it runs
+  restore        Fill the database from a backup
+  rotatekey      Encrypt the stored secrets with a new key
 
 `turnlight COMMAND --help` lists a command's options; `turnlight help` lists Django's own commands too.
 """

@@ -27,8 +27,9 @@ from apps.insights.themes.backlog import Failure, store_themes
 from apps.insights.themes.question import Named
 from apps.llm.models import KnownModel
 from apps.operations.notices.channels import create_channel
-from apps.projects.models import Member
+from apps.projects.models import Identity, Member, ResetRequest
 from apps.projects.services import create_project
+from apps.projects.team.invitations import invite
 from apps.reviews.queue import label_by_hand
 from tests.evaluation.data import CHANNEL, MONDAY, rule, store, turn
 from tests.llm.conftest import use
@@ -63,6 +64,9 @@ def fill_every_table(project, api, model):
     project.incidents.create(kind="spent_budget", title=MARKUP, opened_at=MONDAY)
     create_channel(project, type="webhook", address=f"{model.url}/hook", kinds=[]).deliveries.create(notice={})
     label_by_hand(project.sessions.first(), reviewer=MARKUP, answer="success")
+    invite(project, email="ana@example.com", role="viewer", sender=(owner := project.members.get().user))
+    Identity.objects.create(user=owner, issuer="https://id.example.com", subject=MARKUP)
+    ResetRequest.objects.create(email="ana@example.com", pending=False)
     Worker.objects.create(name="host:1", started_at=MONDAY, seen_at=MONDAY)
     Fault.objects.create(work="import", error="KeyError", last_at=MONDAY)
 
@@ -102,7 +106,7 @@ def test_every_model_can_be_listed_searched_filtered_and_read(admin_client, proj
 def test_rows_that_services_own_cannot_be_added_changed_or_deleted(admin_client, rf, admin_user, project):
     request = rf.get("/")
     request.user = admin_user
-    for action, expected in (("add", {Member}), ("change", {Member}), ("delete", {Member, Fault})):
+    for action, expected in (("add", {Member}), ("change", set()), ("delete", {Identity, Fault})):
         allowed = {m for m in MODELS if getattr(admin.site.get_model_admin(m), f"has_{action}_permission")(request)}
         assert allowed == expected
 
