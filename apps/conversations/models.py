@@ -85,7 +85,8 @@ class Session(models.Model):
 class Turn(models.Model):
     """One admitted record or publish request. Its origin is unique in the project, which keeps repeats out."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    # The session's constraint implies this one, which PostgreSQL would check for every row.
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     session = models.ForeignKey(Session, models.CASCADE, related_name="turns")
     origin = models.TextField()
     origin_hash = models.BigIntegerField(editable=False)
@@ -107,7 +108,8 @@ class Turn(models.Model):
 
 
 class Message(models.Model):
-    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
+    # The turn's constraint implies this one.
+    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False, db_constraint=False)
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
     key = models.BigIntegerField(editable=False)
     role = models.TextField()

@@ -46,12 +46,13 @@ def load_traces(stream_id: int, wanted: Iterable[tuple[int, int]], *, max_bytes:
     ids = defaultdict(list)
     for hash, id in wanted:
         ids[hash].append(id)
-    sizes = dict.fromkeys(ids, 0)
+    sizes, members = dict.fromkeys(ids, 0), defaultdict(list)
     keys = [(stream_id, hash) for hash in ids]
-    for hash, size in bulk.lookup(InboxRecord, ("trace_hash", "size"), by=_BY_TRACE, keys=keys):
+    for hash, id, size in bulk.lookup(InboxRecord, ("trace_hash", "id", "size"), by=_BY_TRACE, keys=keys):
         sizes[hash] += size
+        members[hash].append(id)
 
-    whole: list[bulk.Row] = []
+    whole: list[int] = []
     parts: set[int] = set()
     roots: set[int] = set()
     for hash, size in sizes.items():
@@ -64,11 +65,10 @@ def load_traces(stream_id: int, wanted: Iterable[tuple[int, int]], *, max_bytes:
             found = InboxRecord.objects.filter(stream_id=stream_id, trace_hash=hash, is_root=True)[:2]
             roots.update(found.values_list("id", flat=True))
         else:
-            whole.append((stream_id, hash))
+            whole += members[hash]
 
     columns = (*Entry.__struct_fields__[:-1], "evidence")
-    rows = bulk.lookup(InboxRecord, columns, by=_BY_TRACE, keys=whole)
-    rows += bulk.lookup(InboxRecord, columns, by=("id",), keys=[(id,) for id in parts | roots])
+    rows = bulk.lookup(InboxRecord, columns, by=("id",), keys=[(id,) for id in sorted([*whole, *parts | roots])])
     loaded = Loaded([], {}, set())
     for row in sorted(rows):
         entry = Entry(*row[:-1], unpack(row[-1]))  # type: ignore[call-arg]
