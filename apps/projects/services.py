@@ -1,9 +1,10 @@
 import secrets
+from contextlib import suppress
 from hashlib import sha256
 from itertools import count
 
 from django.contrib.auth.models import User
-from django.db import connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.text import slugify
@@ -53,12 +54,13 @@ def find_project(name: str | None) -> Project:
     raise NotFound(f"There is no project called {name or DEFAULT_PROJECT_NAME}. Projects: {known}.")
 
 
-@transaction.atomic
 def ensure_project(name: str | None = None) -> Project:
-    try:
+    with suppress(NotFound):
         return find_project(name)
-    except NotFound:
+    try:
         return create_project(name=name or DEFAULT_PROJECT_NAME)
+    except (Conflict, IntegrityError):
+        return find_project(name)  # Another process, starting at the same time, has just made it.
 
 
 def lock_project(project_id: int) -> None:
