@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.conversations.models import Session, Turn
@@ -88,9 +88,8 @@ def start_job(project_id: int, *, from_ts: int, to_ts: int, sample: Sample | Non
             concurrency_limit=settings_of(project_id).concurrency_limit,
             started_at=time.time(),
         )
-        bulk.insert(
-            JobItem, ("job_id", "session_id"), [(job.pk.hex, pk) for pk in sample.session_ids if (pk,) in present]
-        )
+        job_id = job._meta.pk.get_db_prep_value(job.pk, connection)
+        bulk.insert(JobItem, ("job_id", "session_id"), [(job_id, pk) for pk in sample.session_ids if (pk,) in present])
         finish_job(job.pk)
         wake()
     job.refresh_from_db()
