@@ -1,9 +1,11 @@
 """Which model a project uses."""
 
 from dataclasses import asdict, replace
+from urllib.parse import urlsplit
 
 import msgspec
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from apps.core.errors import InvalidInput
@@ -11,6 +13,7 @@ from apps.core.hashing import digest
 from apps.core.http import clean_base_url
 from apps.llm.models import KnownModel, ModelSettings
 from apps.llm.values import Capabilities, Kind, Model
+from apps.projects import audit
 from apps.projects.models import Project
 
 
@@ -68,6 +71,19 @@ def point_at(chosen: ModelSettings, *, base_url: str, key: str) -> None:
         raise InvalidInput("The key has a character that no key has. Copy it again.", code="invalid_key")
     chosen.key = (key or (chosen.key if base_url == chosen.base_url else "")) if base_url else ""
     chosen.base_url = base_url
+
+
+@transaction.atomic
+def save_settings(chosen: ModelSettings) -> None:
+    before, names = settings_of(chosen.project_id), [field.attname for field in ModelSettings._meta.concrete_fields]
+    changed = {name: getattr(chosen, name) for name in names if getattr(chosen, name) != getattr(before, name)}
+    chosen.save()
+    if "key" in changed:
+        changed["key"] = "replaced" if chosen.key else "removed"
+    if "base_url" in changed:
+        changed["host"] = urlsplit(changed.pop("base_url")).netloc
+    if changed:
+        audit.record(chosen.project_id, "judge.model_changed", chosen, **changed)
 
 
 def known_capabilities(model: Model, project_id: int) -> Capabilities | None:
