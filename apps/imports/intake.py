@@ -11,6 +11,7 @@ from apps.connections.providers.records import Record
 from apps.core.background import wake
 from apps.core.errors import Conflict, TooLarge, TurnlightError
 from apps.imports.models import Source, SourceState
+from apps.projects.services import is_revoked_key
 from apps.streams import inbox
 from apps.streams.models import Upload
 from apps.streams.uploads import store_file
@@ -25,10 +26,10 @@ class WrongToken(TurnlightError):
 
 
 def push_target(source_id: int, *, token: str) -> Source:
-    """An unknown source and a wrong token get the same answer."""
+    """An unknown source and a wrong token get the same answer. So does an API key used as the token, once revoked."""
     sources = Source.objects.select_related("stream__connection").filter(stream__connection__provider=Kind.OTEL)
     source = sources.filter(pk=source_id).first()
-    if not source or not constant_time_compare(token, source.stream.connection.api_key):
+    if not source or not constant_time_compare(token, source.stream.connection.api_key) or is_revoked_key(token):
         raise WrongToken("Send the source's token as `Authorization: Bearer TOKEN`, to its own ingest path.")
     _require_open(source)
     return source
