@@ -19,6 +19,25 @@ requests = logging.getLogger("apps.requests")
 
 View = Callable[[HttpRequest], HttpResponse]
 
+OUTAGE_REPEAT_SECONDS = 10
+_CODES = ("sqlite_errorname", "sqlstate", "errno")
+
+
+class QuietOutages(logging.Filter):
+    """Every thread meets an outage many times a second, and the log may be on the very disk that is full."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logged_at: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not (record.exc_info and (outage := _outage(record.exc_info[1]))):
+            return True
+        if abs(record.created - self._logged_at.get(outage["outage"], 0)) < OUTAGE_REPEAT_SECONDS:
+            return False
+        self._logged_at[outage["outage"]] = record.created
+        return True
+
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -73,14 +92,18 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     return fields
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _outage(error: BaseException | None) -> dict[str, str] | None:
     # Logging is set up before the models can be imported.
-    from apps.core.keys import WrongKey
-    from apps.core.outages import outage_of
+    from apps.core.outages import KEYLESS, outage_of
 
-    if outage := outage_of(error):
-        cause = str(error) if isinstance(error, WrongKey) else outage.message
-        return {"error": _type_of(error), "outage": outage.code, "cause": cause}
+    if not (outage := outage_of(error)):
+        return None
+    return {"outage": outage.code, "cause": str(error) if outage == KEYLESS else outage.message}
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    if outage := _outage(error):
+        return {"error": _type_of(error), **outage}
     parts: list[str] = []
     seen: list[BaseException] = []
     link: BaseException | None = error
@@ -93,5 +116,5 @@ def _describe(error: BaseException) -> dict[str, Any]:
 
 def _type_of(error: BaseException) -> str:
     name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
-    code = getattr(error, "sqlite_errorname", None) or (isinstance(error, OSError) and error.errno)
-    return f"{name} ({code})" if code else name
+    places = [getattr(one, code, None) for one in (error, error.__cause__) for code in _CODES]
+    return f"{name} ({code})" if (code := next(filter(None, places), None)) else name
