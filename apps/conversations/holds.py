@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.conversations.admission.sessions import find_sessions
-from apps.conversations.days import mark_days_dirty
+from apps.conversations.days import mark_sessions_dirty
 from apps.conversations.models import Hold, Session
 from apps.conversations.turns import SessionKey
 from apps.projects.services import lock_project
@@ -35,5 +35,5 @@ def await_incomplete(project_id: int, *, channel: int) -> None:
 @transaction.atomic
 def _change(project_id: int, sessions: QuerySet[Session], **values: Any) -> None:
     lock_project(project_id)
-    mark_days_dirty(project_id, sessions.values_list("dated_at", flat=True))
+    mark_sessions_dirty(project_id, sessions)
     sessions.update(**values)

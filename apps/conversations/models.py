@@ -4,6 +4,7 @@ from django.db import models
 
 from apps.core.fields import EncryptedTextField
 from apps.core.hashing import hash64
+from apps.core.prefixes import Prefix
 from apps.projects.models import Project
 
 
@@ -69,6 +70,11 @@ class Session(models.Model):
                 fields=["project", "dated_at"], condition=models.Q(has_outcome=True), name="session_with_outcome"
             ),
             models.Index(fields=["project", "dated_at"], condition=models.Q(judging="failed"), name="session_failed"),
+            models.Index(fields=["project", "dated_at"], condition=models.Q(judging="skipped"), name="session_skipped"),
+            models.Index(fields=["project", "dated_at"], condition=models.Q(holdout=True), name="session_held_out"),
+            # With the project first, SQLite would take these for queries that a partial index serves.
+            models.Index(Prefix("source"), "project", "dated_at", name="session_by_source"),
+            models.Index(Prefix("agent_version"), "project", "dated_at", name="session_by_version"),
             models.Index(fields=["project", "draw"], condition=models.Q(judging="", hold=""), name="session_to_judge"),
             models.Index(
                 fields=["project", "active_at"], condition=models.Q(judging="", hold=""), name="session_by_activity"
@@ -173,20 +179,24 @@ class Score(models.Model):
     name = models.TextField()
     value = models.FloatField()
 
+    class Meta:
+        indexes = [models.Index(Prefix("name"), name="score_by_name")]
+
     def __str__(self) -> str:
         return f"{self.name}: {self.value}"
 
 
 class DirtyDay(models.Model):
-    """A UTC day whose sessions changed after its figures were last counted."""
+    """A UTC day whose sessions with an outcome, or those without, changed after they were last counted."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     day = models.IntegerField()
+    has_outcome = models.BooleanField(default=True)
     version = models.BigIntegerField(help_text="Rises with every change, so that a count which raced one is dropped.")
     marked_at = models.FloatField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "day"], name="one_mark_per_day")]
+        constraints = [models.UniqueConstraint(fields=["project", "day", "has_outcome"], name="one_mark_per_part")]
 
     def __str__(self) -> str:
         return f"Day {self.day}"

@@ -1,6 +1,6 @@
 """Indexes on free text. PostgreSQL refuses a long value in an index, so they hold only its start."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from django.db.models import Func, Q, TextField
 from django.db.models.lookups import In
@@ -14,6 +14,8 @@ class Prefix(Func):
     output_field = TextField()
 
 
-def starts_like(field: str, values: Iterable[str]) -> Q:
-    """Follows from `field__in=values`, and lets the database use an index on `Prefix(field)`."""
-    return Q(In(Prefix(field), [value[:_LENGTH] for value in values]))
+def is_among(field: str, values: Collection[str]) -> Q:
+    """The same as `field__in=values`, but able to use an index on `Prefix(field)`."""
+    starts = Q(In(Prefix(field), [value[:_LENGTH] for value in values]))
+    # Told the column's value, SQLite puts it into the expression, which then matches no index.
+    return starts if all(len(value) < _LENGTH for value in values) else starts & Q(**{f"{field}__in": values})

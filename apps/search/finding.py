@@ -37,18 +37,21 @@ class Search:
         """Some new or changed sessions cannot be found yet."""
         return self._fresh[1]
 
+    def among(self, sessions: QuerySet[Session]) -> QuerySet[Session]:
+        """The matches, found by reading the terms of every one of `sessions`."""
+        entry = Entry.objects.filter(*(Q(terms__contains=f" {term}") for term in self.terms), pk=OuterRef("pk"))
+        matching = sessions.filter(Q(revision=Subquery(entry.values("revision"))) | Q(pk__in=self._fresh[0]))
+        return matching if self.terms else sessions.none()
+
     def windows(
         self, sessions: QuerySet[Session], *, start: float, end: float, newest_first: bool
     ) -> Iterator[QuerySet[Session]]:
         """The matches among `sessions`, whose dates are from `start` to `end`, as one queryset for each run of days."""
         if not self.terms:
             return
-        fresh = self._fresh[0]
         unshelved = Entry.objects.filter(shelf="").values_list("pk", "dated_at")
-        outside_index = [*fresh.items(), *unshelved]
-        entry = Entry.objects.filter(*(Q(terms__contains=f" {term}") for term in self.terms), pk=OuterRef("pk"))
-        matching = sessions.filter(Q(revision=Subquery(entry.values("revision"))) | Q(pk__in=fresh))
-        width = 1
+        outside_index = [*self._fresh[0].items(), *unshelved]
+        matching, width = self.among(sessions), 1
         while (day := self._first_day(start, end, newest_first)) is not None:
             while True:
                 days = range(day - width + 1, day + 1) if newest_first else range(day, day + width)

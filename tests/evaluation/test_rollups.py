@@ -1,13 +1,15 @@
 """Rollups against a plain recount."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from apps.conversations.admission import admit, retract
+from apps.conversations.days import mark_days_dirty
 from apps.conversations.holds import mark_incomplete, release_sessions
 from apps.conversations.models import DirtyDay, Session
 from apps.core.background import run_due_work
@@ -143,10 +145,7 @@ def test_rollups_equal_a_plain_recount_after_any_changes(project, model, first, 
             plain_recount(project, MONDAY + 1, MONDAY + 2 * DAY)["by source"].values()
         )
         kept_up = rule_sums(project)
-        DirtyDay.objects.all().delete()
-        DirtyDay.objects.bulk_create(
-            DirtyDay(project=project, day=MONDAY // DAY + n, version=1, marked_at=0) for n in range(3)
-        )
+        mark_days_dirty(project.pk, [MONDAY + n * DAY for n in range(3)])
         assert kept_up == pytest.approx(rule_sums(project), abs=1e-9)
         transaction.set_rollback(True)
 
@@ -182,3 +181,25 @@ def test_a_count_that_raced_a_change_is_not_kept(project, monkeypatch, racer):
 
     seen = Overview(Scope(project, MONDAY, MONDAY + DAY))
     assert (seen.coverage.total, seen.figures.n) == ((3, 1) if racer == "turn" else (2, 2))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_session_that_gains_its_outcome_during_a_read_counts_once(project, monkeypatch):
+    store(project, turn("s"))
+    count_period = rollups.count_period
+
+    def report():
+        report_outcomes(project.pk, [SUCCESS | {"session_id": "s"}])
+        connection.close()
+
+    def count_then_report(*arguments, **options):
+        counts = count_period(*arguments, **options)
+        monkeypatch.undo()
+        with ThreadPoolExecutor() as pool:
+            pool.submit(report).result()
+        return counts
+
+    monkeypatch.setattr(rollups, "count_period", count_then_report)
+    seen = Overview(Scope(project, MONDAY, MONDAY + DAY))
+
+    assert (seen.coverage.total, seen.figures.n) == (1, 0)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import connection
 
@@ -14,12 +14,19 @@ from apps.evaluation.figures.tally import LAST_BIN, Tally, add
 from apps.evaluation.ledger import State, lasting_state
 from apps.evaluation.models import Verdict
 
-Counts = dict[int, dict[Cell, tuple[Tally, Uses]]]
-"""By day and cell."""
+
+class Part(NamedTuple):
+    """The sessions of a day that have an outcome, or those that have none."""
+
+    day: int
+    has_outcome: bool
+
+
+Counts = dict[Part, dict[Cell, tuple[Tally, Uses]]]
 
 # Plain SQL, because every stored verdict runs these twice and the ORM takes longer to write them than they take to run.
 # CROSS JOIN makes SQLite start from the sessions; PostgreSQL plans it like any join.
-_CELL = f"floor(s.dated_at / {DAY}), s.source, s.agent_version, s.holdout"
+_CELL = f"floor(s.dated_at / {DAY}), s.has_outcome, s.source, s.agent_version, s.holdout"
 _SESSIONS = f"{Session._meta.db_table} s"
 _OUTCOMES = f"{Verdict._meta.db_table} v"
 _KIND = "s.judging, s.hold, s.reported, v.origin, v.judge_id, v.failure_kind, v.is_escalated, v.corrections"
@@ -45,15 +52,16 @@ _SCORES = f"""
 """
 
 
-def count_period(project_id: int, start: float, end: float, *, rules: bool = True) -> Counts:
-    return _count("s.project_id = %s AND s.dated_at >= %s AND s.dated_at < %s", [project_id, start, end], rules, True)
+def count_period(project_id: int, start: float, end: float, *, has_outcome: bool, rules: bool = True) -> Counts:
+    dated = "s.project_id = %s AND s.dated_at >= %s AND s.dated_at < %s"
+    return _count(f"{dated} AND {'' if has_outcome else 'NOT'} s.has_outcome", [project_id, start, end], rules)
 
 
-def count_sessions(ids: Sequence[int], *, scores: bool) -> Counts:
-    return _count(f"s.id IN ({', '.join(['%s'] * len(ids))})", ids, True, scores)
+def count_sessions(ids: Sequence[int]) -> Counts:
+    return _count(f"s.id IN ({', '.join(['%s'] * len(ids))})", ids, True)
 
 
-def _count(condition: str, parameters: Sequence[Any], rules: bool, scores: bool) -> Counts:
+def _count(condition: str, parameters: Sequence[Any], rules: bool) -> Counts:
     cells: defaultdict[tuple[Any, ...], tuple[Tally, Uses]] = defaultdict(lambda: ({}, {}))
     with connection.cursor() as cursor:
 
@@ -62,23 +70,23 @@ def _count(condition: str, parameters: Sequence[Any], rules: bool, scores: bool)
             return cursor.fetchall()
 
         for row in rows(_TALLIES):
-            tally, (n, with_turns, turns, turns_squared) = cells[row[:4]][0], row[-4:]
-            add(tally, _one_session(*row[4:-4]), n)
+            tally, (n, with_turns, turns, turns_squared) = cells[row[:5]][0], row[-4:]
+            add(tally, _one_session(*row[5:-4]), n)
             if with_turns:
                 add(tally, {"with_turns": with_turns, "turns": turns, "turns_squared": int(turns_squared)})
         if rules and any(tally.get("n") for tally, _ in cells.values()):
             for row in rows(_USES):
-                learning, n, successes, cited, references = row[4:]
-                cells[row[:4]][1][learning] = (n, successes, cited, references - cited)
-        if scores and cells and Score.objects.exists():
+                learning, n, successes, cited, references = row[5:]
+                cells[row[:5]][1][learning] = (n, successes, cited, references - cited)
+        if cells and Score.objects.exists():
             for row in rows(_SCORES):
-                name, n, total, squares = row[4:]
+                name, n, total, squares = row[5:]
                 sums = {f"scores:{name}": n, f"score_sum:{name}": total, f"score_squared:{name}": squares}
-                cells[row[:4]][0].update(sums)
+                cells[row[:5]][0].update(sums)
 
     counts: Counts = {}
-    for (day, source, version, holdout), counted in cells.items():
-        counts.setdefault(int(day), {})[Cell(source, version, bool(holdout))] = counted
+    for (day, has_outcome, source, version, holdout), counted in cells.items():
+        counts.setdefault(Part(int(day), bool(has_outcome)), {})[Cell(source, version, bool(holdout))] = counted
     return counts
 
 

@@ -65,6 +65,11 @@ class Day:
         add_rows(self._rules, sum_terms(lost), sign=-1)
         add_rows(self._rules, sum_terms(gained))
 
+    def include(self, rest: "Day") -> None:
+        """Takes in sessions without an outcome, which leave the rules as they are."""
+        for cell, counts in rest.tallies.items():
+            tally.add(self.tallies.setdefault(cell, {}), counts)
+
     def pack(self) -> dict[str, bytes]:
         parts = {"tallies": self.tallies, "rules": self._rules, "uses": self._uses}
         return {name: msgpack.encode(part) for name, part in parts.items()}

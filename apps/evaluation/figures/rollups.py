@@ -1,7 +1,7 @@
-"""Keeps the per-day rollups true.
+"""Keeps the rollups true. A day has two: one of its sessions with an outcome, and one of the rest.
 
-New turns mark their days dirty, and a worker counts those again. Verdicts arrive in no order of date and would keep
-every day dirty, so they correct the rollups in their own transaction instead.
+New turns mark their part of a day dirty, and a worker counts it again. Verdicts arrive in no order of date and would
+keep every day dirty, so they correct the rollups in their own transaction instead.
 """
 
 import math
@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from apps.conversations.models import DirtyDay
+from apps.core.snapshots import snapshot
 from apps.core.times import DAY
 from apps.evaluation.figures import tally
-from apps.evaluation.figures.counting import Counts, count_period, count_sessions
+from apps.evaluation.figures.counting import Counts, Part, count_period, count_sessions
 from apps.evaluation.figures.days import Day, add_rows
 from apps.evaluation.models import Rollup
 from apps.projects.services import lock_project
@@ -27,45 +28,53 @@ CLAIM_SECONDS = 30
 
 
 def read_days(project_id: int, start: float, end: float, *, rules: bool) -> dict[int, Day]:
-    """The counts from `start` up to `end`, by day. Partial and dirty days are counted from their rows."""
+    """The counts from `start` up to `end`, by day. Partial days and dirty parts are counted from their rows."""
     if start >= end:
         return {}
     first, last = math.ceil(start / DAY), math.floor(end / DAY)
-    days: dict[int, Day] = {}
-    raw = [(start, end)]
-    if first < last:
-        whole = {"project_id": project_id, "day__gte": first, "day__lt": last}
-        dirty = sorted(DirtyDay.objects.filter(**whole).values_list("day", flat=True))
-        columns = ("tallies", "rules", "uses") if rules else ("tallies",)
-        stored = {row[0]: row[1:] for row in Rollup.objects.filter(**whole).values_list("day", *columns)}
-        days = {day: Day(*stored[day]) for day in stored.keys() - dirty}
-        raw = _joined([(start, first * DAY), *((day * DAY, (day + 1) * DAY) for day in dirty), (last * DAY, end)])
-    for period in raw:
-        days |= _as_days(count_period(project_id, *period, rules=rules))
-    return dict(sorted(days.items()))
+    # Otherwise a session that gains its outcome between two of the reads would be in both parts, or in neither.
+    with snapshot():
+        parts, dirty = read_rollups(project_id, first, last, rules=rules) if first < last else ({}, [])
+        for has_outcome in (False, True):
+            days = [(part.day * DAY, (part.day + 1) * DAY) for part in dirty if part.has_outcome == has_outcome]
+            for period in _joined([(start, first * DAY), *days, (last * DAY, end)]) if first < last else [(start, end)]:
+                parts |= _as_days(count_period(project_id, *period, has_outcome=has_outcome, rules=rules))
+    found: dict[int, Day] = {}
+    for (number, _), counted in sorted(parts.items(), key=lambda each: (each[0].day, not each[0].has_outcome)):
+        if found.setdefault(number, counted) is not counted:
+            found[number].include(counted)
+    return found
+
+
+def read_rollups(project_id: int, first: int, last: int, *, rules: bool) -> tuple[dict[Part, Day], list[Part]]:
+    """The valid rollups of the days from `first` up to `last`, and the dirty parts in order. Call in a snapshot."""
+    days = {"project_id": project_id, "day__gte": first, "day__lt": last}
+    dirty = set(map(Part._make, DirtyDay.objects.filter(**days).values_list(*Part._fields)))
+    stored = _load(Rollup.objects.filter(**days), rules=rules)
+    return {part: day for part, day in stored.items() if part not in dirty}, sorted(dirty)
 
 
 @contextmanager
-def recounting(project_id: int, session_ids: Sequence[int], *, dates_change: bool = False) -> Iterator[None]:
-    """Wrap any change to these sessions' outcomes or states, under the project's lock."""
-    before = count_sessions(session_ids, scores=dates_change)
+def recounting(project_id: int, session_ids: Sequence[int]) -> Iterator[None]:
+    """Wrap any change to these sessions' outcomes, states or dates, under the project's lock."""
+    before = count_sessions(session_ids)
     yield
-    changes = count_sessions(session_ids, scores=dates_change)
-    for day, cells in before.items():
+    changes = count_sessions(session_ids)
+    for part, cells in before.items():
         for cell, (old_tally, old_uses) in cells.items():
-            new_tally, new_uses = changes.setdefault(day, {}).setdefault(cell, ({}, {}))
+            new_tally, new_uses = changes.setdefault(part, {}).setdefault(cell, ({}, {}))
             tally.add(new_tally, old_tally, -1)
             add_rows(new_uses, old_uses, -1)
 
-    marks = DirtyDay.objects.filter(project_id=project_id, day__in=changes)
-    if dirty := set(marks.values_list("day", flat=True)):
-        marks.update(version=F("version") + 1)
-    rollups = Rollup.objects.filter(project_id=project_id, day__in=changes.keys() - dirty)
-    stored = {row[0]: Day(*row[1:]) for row in rollups.values_list("day", "tallies", "rules", "uses")}
-    for day in changes.keys() - dirty:
-        counted = stored.get(day) or Day()
-        counted.add(changes[day])
-        _save(project_id, day, counted)
+    days = {"project_id": project_id, "day__in": {part.day for part in changes}}
+    marks = DirtyDay.objects.filter(**days).values_list("pk", *Part._fields)
+    if dirty := {part: pk for pk, *names in marks if (part := Part(*names)) in changes}:
+        DirtyDay.objects.filter(pk__in=dirty.values()).update(version=F("version") + 1)
+    stored = _load(Rollup.objects.filter(**days), rules=True)
+    for part in changes.keys() - dirty.keys():
+        counted = stored.get(part) or Day()
+        counted.add(changes[part])
+        _save(project_id, part, counted)
 
 
 def settled_days() -> list[int]:
@@ -88,8 +97,11 @@ def refresh_rollups(project_id: int) -> None:
 
 
 def _refresh(mark: DirtyDay) -> None:
+    part, start = Part(mark.day, mark.has_outcome), mark.day * DAY
+
     def count() -> Day:
-        return _as_days(count_period(mark.project_id, mark.day * DAY, (mark.day + 1) * DAY)).get(mark.day) or Day()
+        counts = count_period(mark.project_id, start, start + DAY, has_outcome=part.has_outcome)
+        return _as_days(counts).get(part) or Day()
 
     counted = count()
     with transaction.atomic():
@@ -98,22 +110,27 @@ def _refresh(mark: DirtyDay) -> None:
         if now is None:
             return
         # Only verdicts came in meanwhile. While a backlog is being judged they always would, so count under the lock.
-        _save(mark.project_id, mark.day, counted if now.version == mark.version else count())
+        _save(mark.project_id, part, counted if now.version == mark.version else count())
         now.delete()
 
 
-def _save(project_id: int, day: int, counted: Day) -> None:
-    rollup = Rollup.objects.filter(project_id=project_id, day=day)
+def _load(rollups: QuerySet[Rollup], *, rules: bool) -> dict[Part, Day]:
+    columns = ("tallies", "rules", "uses") if rules else ("tallies",)
+    return {Part(*row[:2]): Day(*row[2:]) for row in rollups.values_list(*Part._fields, *columns)}
+
+
+def _save(project_id: int, part: Part, counted: Day) -> None:
+    rollup = Rollup.objects.filter(project_id=project_id, **part._asdict())
     if not counted.tallies:
         rollup.delete()
     elif not rollup.update(**(packed := counted.pack())):
-        Rollup.objects.create(project_id=project_id, day=day, **packed)
+        Rollup.objects.create(project_id=project_id, **part._asdict(), **packed)
 
 
-def _as_days(counts: Counts) -> dict[int, Day]:
-    days = {day: Day() for day in counts}
-    for day, cells in counts.items():
-        days[day].add(cells)
+def _as_days(counts: Counts) -> dict[Part, Day]:
+    days = {part: Day() for part in counts}
+    for part, cells in counts.items():
+        days[part].add(cells)
     return days
 
 

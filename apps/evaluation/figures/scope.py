@@ -8,6 +8,7 @@ from typing import Any, Literal
 from django.db.models import Exists, OuterRef, Q
 
 from apps.conversations.models import Session, SessionLearning, SessionQuerySet
+from apps.core.prefixes import is_among
 from apps.evaluation.configuration import settings_of
 from apps.evaluation.figures.days import Cell
 from apps.evaluation.figures.tally import LAST_BIN
@@ -48,8 +49,8 @@ class Scope:
 
     def labels(self, prefix: str = "") -> Q:
         """The conditions on source and version, for a model that reaches its session through `prefix`."""
-        wanted = {"source__in": self.sources, "agent_version": self.version}
-        return Q(**{prefix + name: value for name, value in wanted.items() if value is not None})
+        wanted = {"source": self.sources, "agent_version": None if self.version is None else [self.version]}
+        return Q(*(is_among(prefix + name, values) for name, values in wanted.items() if values is not None))
 
     def period(self, field: str) -> Q:
         wanted = {f"{field}__gte": self.start, f"{field}__lt": self.end}

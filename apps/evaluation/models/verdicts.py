@@ -4,6 +4,7 @@ import zstandard
 from django.db import models
 
 from apps.conversations.models import Learning, Message, Session
+from apps.core.prefixes import Prefix
 from apps.evaluation.models.settings import JudgeVersion
 from apps.projects.models import Project
 
@@ -97,6 +98,13 @@ class Verdict(models.Model):
     gc_epoch = models.BigIntegerField(null=True, blank=True, editable=False)
     call = call_field()
     tags_call = call_field()
+
+    class Meta:
+        indexes = [
+            models.Index(Prefix("failure_kind"), condition=models.Q(is_success=False), name="verdict_by_failure"),
+            models.Index(fields=["corrections"], condition=models.Q(corrections__gt=0), name="verdict_by_corrections"),
+            models.Index(fields=["id"], condition=models.Q(is_escalated=True), name="verdict_escalated"),
+        ]
 
     def __str__(self) -> str:
         return "Success" if self.is_success else f"Failure ({self.failure_kind})"

@@ -71,7 +71,7 @@ def report_outcomes(project_id: int, results: Sequence[Mapping[str, Any]], *, sc
         uses = SessionLearning.objects.filter(session_id__in=[] if scripted else ids).exclude(learning__text="")
         unfinished = set(uses.values_list("session_id", flat=True))
         rows = [(*dates[t], True, True, t.judging if t.id in unfinished else Judging.DONE.value, t.id) for t in fresh]
-        with recounting(project_id, ids, dates_change=True):
+        with recounting(project_id, ids):
             replaced = Verdict.objects.filter(outcome_of__in=ids)
             replaced.exclude(origin=Origin.JUDGE).delete()
             replaced.update(outcome_of=None)

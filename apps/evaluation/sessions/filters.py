@@ -35,7 +35,7 @@ OF_VERDICT = (
     "judge",
     "theme",
 )
-_OF_FIGURES = (*OF_VERDICT, "learning", "without_learning", "state", "unfinished", "holdout")
+OF_FIGURES = (*OF_VERDICT, "learning", "without_learning", "state", "unfinished", "holdout")
 _HASHED = {"session_id": "session_hash", "user_id": "user_hash"}
 
 
@@ -124,7 +124,7 @@ def scope_of(project: Project, filters: Filters) -> Scope:
 
 def filtered(scope: Scope, filters: Filters) -> SessionQuerySet:
     """Applies all but `q`."""
-    sessions = scope.find(**{name: filters[name] for name in _OF_FIGURES if name in filters})
+    sessions = scope.find(**{name: filters[name] for name in OF_FIGURES if name in filters})
     if identity := {column: hash64(filters[name]) for name, column in _HASHED.items() if name in filters}:
         # Going by their dates has the planner read the small index of identities, not every session in order.
         ids = Session.objects.filter(project=scope.project, **identity).values("pk")

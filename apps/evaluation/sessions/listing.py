@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Case, OuterRef, QuerySet, Subquery, When
@@ -11,16 +12,19 @@ from apps.conversations.models import Message, Session
 from apps.core.errors import NotFound
 from apps.evaluation.outcomes.export import export_sessions
 from apps.evaluation.sessions.filters import LARGEST_ID, Filters, Position, filtered, scope_of
+from apps.evaluation.sessions.rarities import rare_dates
+from apps.evaluation.sessions.totals import rolled_up_total
 from apps.projects.models import Project
 from apps.search.finding import Search
 
 OPENING_LENGTH = 300
 MOST_MATCHES_COUNTED = 10_000
+DATES_PER_QUERY = 1_000
 
 
 class SessionList:
     def __init__(self, project: Project, filters: Filters) -> None:
-        self.scope = scope_of(project, filters)
+        self.scope, self._filters = scope_of(project, filters), filters
         self.search = Search(project.pk, filters["q"]) if "q" in filters else None
         self._sessions = filtered(self.scope, filters)
 
@@ -42,7 +46,8 @@ class SessionList:
     def count(self) -> int | None:
         """None for a search with more than `MOST_MATCHES_COUNTED` matches."""
         if not self.search:
-            return self._sessions.count()
+            total = rolled_up_total(self.scope, self._filters)
+            return sum(window.count() for window in self._windows(None, True)) if total is None else total
         found = len(self.positions(MOST_MATCHES_COUNTED + 1))
         return found if found <= MOST_MATCHES_COUNTED else None
 
@@ -50,6 +55,10 @@ class SessionList:
         """As `turnlight export` gives them: oldest first."""
         for sessions in self._windows(None, older=False):
             yield from export_sessions(self.scope.project.pk, sessions)
+
+    @cached_property
+    def _rare_dates(self) -> list[float] | None:
+        return rare_dates(self.scope, self._filters)
 
     def _windows(self, beyond: Position | None, older: bool) -> Iterator[QuerySet[Session]]:
         sessions: QuerySet[Session] = self._sessions
@@ -64,7 +73,12 @@ class SessionList:
                     sessions.filter(dated_at__gte=date).exclude(dated_at=date, pk__lte=pk),
                     max(start, date),
                 )
-        if self.search:
+        if self._rare_dates is not None:
+            sessions = self.search.among(sessions) if self.search else sessions
+            dates = [date for date in self._rare_dates if start <= date <= end][:: -1 if older else 1]
+            for first in range(0, len(dates), DATES_PER_QUERY):
+                yield sessions.filter(dated_at__in=dates[first : first + DATES_PER_QUERY])
+        elif self.search:
             yield from self.search.windows(sessions, start=start, end=end, newest_first=older)
         else:
             yield sessions
