@@ -4,10 +4,12 @@ Unlike the rest of the API they ignore unknown keys, and `detail` is a sentence 
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import exceptions, serializers
+from rest_framework.fields import empty
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
@@ -33,13 +35,34 @@ class WireSerializer(serializers.Serializer):
     """Takes the strict fields. A null sent for an optional field that is not nullable counts as leaving it out."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            data = {
-                name: data[name]
-                for name, field in self.fields.items()
-                if name in data and (data[name] is not None or field.allow_null or field.required)
-            }
-        return super().to_internal_value(data)
+        if not isinstance(data, Mapping):
+            return super().to_internal_value(data)
+        # DRF's own loop raises and catches an exception for each field that is left out, as most of a message's are.
+        valid, errors = {}, {}
+        for name, field, matters_if_absent, check in self._steps:
+            value = data.get(name, empty)
+            if value is None and not (field.allow_null or field.required):
+                value = empty
+            if value is not empty or matters_if_absent:
+                try:
+                    valid[name] = check(field.run_validation(value)) if check else field.run_validation(value)
+                except exceptions.ValidationError as error:
+                    errors[name] = error.detail
+        if errors:
+            raise exceptions.ValidationError(errors)
+        return valid
+
+    def run_validators(self, value: Any) -> None:
+        if self.validators:
+            super().run_validators(value)
+
+    @cached_property
+    def _steps(self) -> list[tuple[str, serializers.Field, bool, Callable[[Any], Any] | None]]:
+        return [
+            (name, field, field.required or field.default is not empty, getattr(self, f"validate_{name}", None))
+            for name, field in self.fields.items()
+            if not field.read_only
+        ]
 
 
 @extend_schema_field({"type": ["string", "integer"]})
