@@ -36,7 +36,7 @@ class AuditQuery(serializers.Serializer):
 
 class AuditEntryAnswer(serializers.Serializer):
     id = serializers.IntegerField()
-    created_at = serializers.FloatField(source="created_at.timestamp")
+    created_at = serializers.DateTimeField()
     actor = serializers.CharField(help_text="A username, a key's name and prefix, or a command.")
     via = serializers.ChoiceField(AuditEntry.Via.choices)
     action = serializers.CharField()

@@ -73,7 +73,7 @@ def save_draft(project: Project, data: Any) -> Draft:
     if draft.is_valid():
         if draft.seen != draft.stored:
             raise Conflict("Someone else changed these settings. Reload the page, then make your change again.")
-        draft.model_form.save()
+        llm.save_settings(draft.model_form.instance)
         configuration.update_settings(project.pk, **draft.rubric_form.changes)
         wake()
     return draft
