@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from apps.conversations.admission import learnings
 from apps.conversations.admission.sessions import Summary, find_sessions, is_user, save_sessions
-from apps.conversations.days import mark_days_dirty
+from apps.conversations.days import mark_parts_dirty
 from apps.conversations.models import Hold, Judging, Message, Turn
 from apps.conversations.turns import AGENT_ROLES, NewMessage, NewTurn, SessionKey
 from apps.core import bulk, jsontext
@@ -41,7 +41,7 @@ class Batch:
         self.project_id = project_id
         self._stored = find_sessions(project_id, {(turn.user_id, turn.session_id) for turn in turns})
         self._places = self._stored_places(turns)
-        self._old_dates = {summary.id: summary.dated_at for summary in self._stored.values()}
+        self._old_dates = {each.id: (each.dated_at, each.has_outcome) for each in self._stored.values()}
         self._sessions: dict[SessionKey, Summary] = {}
         self._turns: list[NewTurn] = []
 
@@ -93,8 +93,8 @@ class Batch:
         bulk.insert(Turn, (*_TURN, *_TURN_LABELS), [self._turn_row(id, turn, channel) for id, turn in numbered])
         self._save_messages(turn_ids)
         learnings.add_scores({id: turn.scores for id, turn in numbered if turn.scores})
-        dates = [summary.dated_at for summary in self._sessions.values()]
-        mark_days_dirty(self.project_id, [*dates, *self._old_dates.values()])
+        dates = [(summary.dated_at, summary.has_outcome) for summary in self._sessions.values()]
+        mark_parts_dirty(self.project_id, [*dates, *self._old_dates.values()])
 
     def _turn_row(self, id: int, turn: NewTurn, channel: int | None) -> bulk.Row:
         return (

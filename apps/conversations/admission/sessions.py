@@ -35,6 +35,7 @@ class Summary(Struct):
     holdout: bool = False
     evaluation_only: bool = False
     judging: str = Judging.PENDING.value
+    has_outcome: bool = False
     id: int = 0
     """Zero until the row exists."""
 
@@ -93,6 +94,7 @@ def recount_sessions(project_id: int, ids: Collection[int]) -> None:
             hold_channel=was.hold_channel,
             dated_at=was.dated_at,
             date_pinned=was.date_pinned,
+            has_outcome=was.has_outcome,
             id=was.id,
         )
         for was in old
