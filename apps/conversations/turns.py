@@ -15,7 +15,7 @@ SessionKey = tuple[str, str]
 """A user id and a session id."""
 
 
-class LearningUse(Struct, frozen=True):
+class LearningUse(Struct, frozen=True, gc=False):
     """A learning that was put in the prompt (retrieved), or that the agent says it used (cited)."""
 
     kind: str

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from django.db import transaction
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from apps.connections.providers.records import Record, is_scorer, supersedes
 from apps.core import bulk, jsontext
-from apps.core.hashing import hash64
+from apps.core.hashing import fingerprint, hash64
 from apps.core.times import from_iso
 from apps.streams.models import CONTEXT_STATES, InboxRecord, State, lock_stream
 from apps.streams.packing import compress, unpack
@@ -20,7 +21,7 @@ _CONTENT = ("digest", "size", "created_at", "is_root", "evidence")
 Content = tuple[int, int, float | None, bool, bytes]
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, gc=False):
     record: Record
     key: tuple[int, str]
     selected: bool
@@ -59,7 +60,7 @@ def is_selected(record: Record, selects: Callable[[Record], bool]) -> bool:
     return "unreadable" in record["native"] or (not is_scorer(record) and selects(record))
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_traces: bool = False) -> int:
     """Returns how many records were new or had changed.
 
@@ -82,7 +83,7 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
     )
 
     now, new, changed, promoted = time.time(), [], [], []
-    for record, key, selected, content in arrivals:
+    for record, key, selected, content in map(astuple, arrivals):
         fresh = unfetched if fetch_traces and "unreadable" not in record["native"] else mappable
         if key not in known:
             if selected or keep_context or is_scorer(record):
@@ -102,7 +103,7 @@ def store(stream_id: int, batch: Arrivals, *, keep_context: bool = True, fetch_t
 
 def _content(record: Record) -> Content:
     json = jsontext.encode(record)
-    return hash64(json), len(json), created_at(record), bool(record["is_root"]), compress(json)
+    return fingerprint(json), len(json), created_at(record), bool(record["is_root"]), compress(json)
 
 
 def _update(new: Record, old: Record) -> Content | None:

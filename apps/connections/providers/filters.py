@@ -12,6 +12,8 @@ _CUT_AT = 200
 def compile_filters(filters: Sequence[TrafficFilter]) -> Callable[[Record], bool]:
     """A test for records that pass every filter."""
     tests = [_compile(filter) for filter in filters]
+    if not tests:
+        return lambda record: True
     return lambda record: all(test(record) for test in tests)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import F
+from msgspec import Struct
 
 from apps.conversations.admission import learnings
 from apps.conversations.admission.batch import Batch, digest_of
@@ -17,7 +18,7 @@ from apps.core.hashing import hash64
 from apps.projects.services import lock_project
 
 
-class Admitted(NamedTuple):
+class Admitted(Struct, frozen=True, gc=False):
     added: int
     """Messages gained, less any that an older copy of the turn had; for a refused turn, those it would have added."""
 

@@ -12,7 +12,7 @@ from apps.conversations.days import mark_parts_dirty
 from apps.conversations.models import Hold, Judging, Message, Turn
 from apps.conversations.turns import AGENT_ROLES, NewMessage, NewTurn, SessionKey
 from apps.core import bulk, jsontext
-from apps.core.hashing import hash64
+from apps.core.hashing import fingerprint, hash64
 
 _TURN = ("id", "project_id", "session_id", "origin", "origin_hash", "channel", "trace_id", "created_at", "size")
 _TURN_LABELS = ("agent_version", "source", "holdout", "evaluation_only", "digest")
@@ -24,7 +24,7 @@ _PENDING = Judging.PENDING.value
 def digest_of(turn: NewTurn) -> int:
     """Covers all that a judge could see; scores may change without it."""
     labels = (turn.user_id, turn.session_id, turn.agent_version, turn.source, turn.holdout, turn.evaluation_only)
-    return hash64(msgspec.msgpack.encode((labels, turn.messages)))
+    return fingerprint(msgspec.msgpack.encode((labels, turn.messages)))
 
 
 class _Place(Struct, gc=False):

@@ -1,7 +1,7 @@
 """Reads and writes of many rows at once, where the ORM would cost more than the database does.
 
 Columns are named as on the model (`session_id`), and values are the database's own: JSON goes in and comes out as text.
-A column left out of an insert needs a `db_default` or to be nullable.
+A column left out of an insert needs a `db_default` or to be nullable. Write inside a transaction.
 """
 
 from collections.abc import Collection, Sequence

@@ -12,7 +12,8 @@ _ROWS_PER_STATEMENT = (64, 8, 1)
 
 
 def insert(model: type[Model], columns: Columns, rows: Collection[Row]) -> None:
-    _run(f"INSERT INTO {model._meta.db_table} ({each('{}', columns)}) ", "", rows)
+    # The caller's transaction undoes a failure, so OR FAIL spares each statement a journal of its own.
+    _run(f"INSERT OR FAIL INTO {model._meta.db_table} ({each('{}', columns)}) ", "", rows)
 
 
 def reserve_ids(model: type[Model], count: int) -> Sequence[int]:
@@ -23,7 +24,7 @@ def reserve_ids(model: type[Model], count: int) -> Sequence[int]:
 
 
 def update(model: type[Model], columns: Columns, rows: Collection[Row]) -> None:
-    start = f"UPDATE {model._meta.db_table} SET {each('{0} = given.column{1}', columns)} FROM ("
+    start = f"UPDATE OR FAIL {model._meta.db_table} SET {each('{0} = given.column{1}', columns)} FROM ("
     _run(start, f") given WHERE id = given.column{len(columns) + 1}", rows)
 
 

@@ -5,6 +5,7 @@ import time
 from django.db import transaction
 
 from apps.connections.providers.filters import compile_filters
+from apps.core.garbage import collected_afterwards
 from apps.core.leases import Lease
 from apps.imports.mapping import gaps
 from apps.imports.mapping.outcomes import outcomes_of
@@ -21,6 +22,7 @@ BATCH_BYTES = 8 * 2**20
 _LEFT_ALONE = (State.CONTEXT, State.UNFETCHED, State.OVER_BUDGET)
 
 
+@collected_afterwards()
 def map_arrivals(source: Source, lease: Lease) -> bool:
     """One batch. False if there was nothing to map."""
     now = time.time()

@@ -1,7 +1,9 @@
 """Stores what the engine made of some entries: their turns, and each entry's new state."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from apps.connections.models import Kind
 from apps.conversations.admission import Admitted, admit, retract
@@ -27,7 +29,7 @@ _IMPORTED, _REPLAYED, _HELD, _EXCLUDED = (
 _PROGRESS = ["messages", "history_messages", "backfill", "required_total", "cut_at", "holds_sessions"]
 
 
-class Receipt(NamedTuple):
+class Receipt(Struct, frozen=True, gc=False):
     state: int
     due_at: float | None = None
     reason: str = ""
@@ -173,6 +175,6 @@ def _write(source: Source, entries: Sequence[Entry], receipts: dict[int, Receipt
     for entry in entries:
         receipt = receipts[entry.id]
         if current[entry.id] != (entry.digest, entry.state):
-            receipt = receipt._replace(state=current[entry.id][1], due_at=None)
-        rows.append((*receipt, entry.id))
-    bulk.update(InboxRecord, Receipt._fields, rows)
+            receipt = replace(receipt, state=current[entry.id][1], due_at=None)
+        rows.append((*astuple(receipt), entry.id))
+    bulk.update(InboxRecord, Receipt.__struct_fields__, rows)
