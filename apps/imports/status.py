@@ -1,24 +1,34 @@
 import time
+from collections.abc import Collection
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Func, IntegerField, OuterRef
 
 from apps.connections.models import Kind
 from apps.imports.models import Backfill, Cursor, Replay, Source, SourceState
-from apps.streams.models import PENDING_STATES, State
+from apps.streams.models import PENDING_STATES, InboxRecord, State
+
+_COUNTED = {
+    "imported": [State.IMPORTED],
+    "replayed": [State.REPLAYED],
+    "held": [State.HELD],
+    "pending": PENDING_STATES,
+    "excluded": [State.EXCLUDED],
+}
 
 
 def record_counts(source: Source) -> dict[str, int]:
     """`read` is the sum of the five after it."""
-    by_state = dict(source.stream.records.values_list("state").annotate(Count("id")).order_by())
-    counts = {
-        "imported": by_state.get(State.IMPORTED, 0),
-        "replayed": by_state.get(State.REPLAYED, 0),
-        "held": by_state.get(State.HELD, 0),
-        "pending": sum(by_state.get(state, 0) for state in PENDING_STATES),
-        "excluded": by_state.get(State.EXCLUDED, 0),
-    }
+    counts = counts_by_source([source.pk]).get(source.pk) or dict.fromkeys(_COUNTED, 0)
     return {"read": sum(counts.values()), **counts, "messages": source.messages}
+
+
+def counts_by_source(ids: Collection[int]) -> dict[int, dict[str, int]]:
+    # Counting each stretch of the index takes a third of the time that grouping its rows does.
+    records = InboxRecord.objects.filter(stream=OuterRef("pk"))
+    count = Func(template="count(*)", output_field=IntegerField())
+    counts = {name: records.filter(state__in=states).values(n=count) for name, states in _COUNTED.items()}
+    return {row.pop("pk"): row for row in Source.objects.filter(pk__in=ids).values("pk", **counts)}
 
 
 def status_of(source: Source) -> dict[str, Any]:

@@ -235,7 +235,7 @@ def lists(projects):
     }
     tables = {
         "conversations/session": "project",
-        "conversations/turn": "project",
+        "conversations/turn": "session__project",
         "conversations/message": "session__project",
         "conversations/sessionlearning": "session__project",
         "evaluation/verdict": "session__project",

@@ -25,7 +25,7 @@ class Part(NamedTuple):
 Counts = dict[Part, dict[Cell, tuple[Tally, Uses]]]
 
 # Plain SQL, because every stored verdict runs these twice and the ORM takes longer to write them than they take to run.
-# CROSS JOIN makes SQLite start from the sessions; PostgreSQL plans it like any join.
+# CROSS JOIN makes SQLite start from the sessions. The span of their ids keeps PostgreSQL from reading whole tables.
 _CELL = f"floor(s.dated_at / {DAY}), s.has_outcome, s.source, s.agent_version, s.holdout"
 _SESSIONS = f"{Session._meta.db_table} s"
 _OUTCOMES = f"{Verdict._meta.db_table} v"
@@ -33,40 +33,48 @@ _KIND = "s.judging, s.hold, s.reported, v.origin, v.judge_id, v.failure_kind, v.
 _TALLIES = f"""
     SELECT {_CELL}, {_KIND}, count(*), count(v.turns_to_resolution),
         sum(v.turns_to_resolution), sum(1.0 * v.turns_to_resolution * v.turns_to_resolution)
-    FROM {_SESSIONS} LEFT JOIN {_OUTCOMES} ON v.outcome_of_id = s.id
-    WHERE {{}} GROUP BY {_CELL}, {_KIND}
+    FROM {_SESSIONS} LEFT JOIN {_OUTCOMES} ON v.outcome_of_id = s.id AND v.outcome_of_id {{span}}
+    WHERE {{chosen}} GROUP BY {_CELL}, {_KIND}
 """
 # A learning that was both retrieved and cited has two rows, and its session counts once.
 _USES = f"""
     SELECT {_CELL}, u.learning_id, count(DISTINCT s.id), count(DISTINCT CASE WHEN v.is_success THEN s.id END),
         count(CASE WHEN u.cited THEN 1 END), count(*)
     FROM {_SESSIONS} CROSS JOIN {_OUTCOMES} CROSS JOIN {SessionLearning._meta.db_table} u
-    WHERE v.outcome_of_id = s.id AND u.session_id = s.id AND {{}} GROUP BY u.learning_id, {_CELL}
+    WHERE v.outcome_of_id = s.id AND u.session_id = s.id AND v.outcome_of_id {{span}} AND u.session_id {{span}}
+        AND {{chosen}}
+    GROUP BY u.learning_id, {_CELL}
 """
 # PostgreSQL raises an error where a sum or a square would leave the range of a float.
 _SCORES = f"""
     SELECT {_CELL}, c.name, count(*), sum(c.value),
         sum(CASE WHEN abs(c.value) > 1e-100 THEN c.value * c.value ELSE 0 END)
     FROM {_SESSIONS} CROSS JOIN {Turn._meta.db_table} t CROSS JOIN {Score._meta.db_table} c
-    WHERE t.session_id = s.id AND c.turn_id = t.id AND abs(c.value) < 1e100 AND {{}} GROUP BY {_CELL}, c.name
+    WHERE t.session_id = s.id AND c.turn_id = t.id AND abs(c.value) < 1e100 AND t.session_id {{span}} AND {{chosen}}
+    GROUP BY {_CELL}, c.name
 """
 
 
 def count_period(project_id: int, start: float, end: float, *, has_outcome: bool, rules: bool = True) -> Counts:
     dated = "s.project_id = %s AND s.dated_at >= %s AND s.dated_at < %s"
-    return _count(f"{dated} AND {'' if has_outcome else 'NOT'} s.has_outcome", [project_id, start, end], rules)
+    chosen, parameters = f"{dated} AND {'' if has_outcome else 'NOT'} s.has_outcome", [project_id, start, end]
+    with connection.cursor() as cursor:
+        # Adding zero keeps PostgreSQL from walking the primary key until it meets the period.
+        cursor.execute(f"SELECT min(s.id + 0), max(s.id + 0) FROM {_SESSIONS} WHERE {chosen}", parameters)
+        span = cursor.fetchone()
+    return {} if span[0] is None else _count(chosen, parameters, span, rules)
 
 
 def count_sessions(ids: Sequence[int]) -> Counts:
-    return _count(f"s.id IN ({', '.join(['%s'] * len(ids))})", ids, True)
+    return _count(f"s.id IN ({', '.join(['%s'] * len(ids))})", ids, (min(ids), max(ids)), True)
 
 
-def _count(condition: str, parameters: Sequence[Any], rules: bool) -> Counts:
+def _count(chosen: str, parameters: Sequence[Any], span: tuple[int, int], rules: bool) -> Counts:
     cells: defaultdict[tuple[Any, ...], tuple[Tally, Uses]] = defaultdict(lambda: ({}, {}))
     with connection.cursor() as cursor:
 
         def rows(query: str) -> list[Any]:
-            cursor.execute(query.format(condition), parameters)
+            cursor.execute(query.format(chosen=chosen, span="BETWEEN {:d} AND {:d}".format(*span)), parameters)
             return cursor.fetchall()
 
         for row in rows(_TALLIES):

@@ -8,13 +8,14 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 
 from apps.conversations.models import DirtyDay
 from apps.core.snapshots import snapshot
-from apps.core.times import DAY
+from apps.core.times import DAY, day_of
 from apps.evaluation.figures import tally
 from apps.evaluation.figures.counting import Counts, Part, count_period, count_sessions
 from apps.evaluation.figures.days import Day, add_rows
@@ -28,30 +29,40 @@ CLAIM_SECONDS = 30
 
 
 def read_days(project_id: int, start: float, end: float, *, rules: bool) -> dict[int, Day]:
-    """The counts from `start` up to `end`, by day. Partial days and dirty parts are counted from their rows."""
+    """The counts from `start` up to `end`, by day."""
     if start >= end:
         return {}
-    first, last = math.ceil(start / DAY), math.floor(end / DAY)
     # Otherwise a session that gains its outcome between two of the reads would be in both parts, or in neither.
     with snapshot():
-        parts, dirty = read_rollups(project_id, first, last, rules=rules) if first < last else ({}, [])
-        for has_outcome in (False, True):
-            days = [(part.day * DAY, (part.day + 1) * DAY) for part in dirty if part.has_outcome == has_outcome]
-            for period in _joined([(start, first * DAY), *days, (last * DAY, end)]) if first < last else [(start, end)]:
-                parts |= _as_days(count_period(project_id, *period, has_outcome=has_outcome, rules=rules))
-    found: dict[int, Day] = {}
-    for (number, _), counted in sorted(parts.items(), key=lambda each: (each[0].day, not each[0].has_outcome)):
-        if found.setdefault(number, counted) is not counted:
-            found[number].include(counted)
-    return found
+        parts = _read_parts(project_id, start, end, rules)
+    days: dict[int, Day] = {}
+    for part in sorted(parts, key=lambda part: (part.day, not part.has_outcome)):
+        if parts[part].tallies and days.setdefault(part.day, parts[part]) is not parts[part]:
+            days[part.day].include(parts[part])
+    return days
 
 
-def read_rollups(project_id: int, first: int, last: int, *, rules: bool) -> tuple[dict[Part, Day], list[Part]]:
-    """The valid rollups of the days from `first` up to `last`, and the dirty parts in order. Call in a snapshot."""
-    days = {"project_id": project_id, "day__gte": first, "day__lt": last}
+def _read_parts(project_id: int, start: float, end: float, rules: bool) -> dict[Part, Day]:
+    """Dirty parts are counted from their rows, and so is the shorter side of a day that the period cuts."""
+
+    def inside(day: int) -> tuple[float, float]:
+        return max(start, day * DAY), min(end, (day + 1) * DAY)
+
+    first, last = day_of(start), math.ceil(end / DAY) - 1
+    days = {"project_id": project_id, "day__range": (first, last)}
     dirty = set(map(Part._make, DirtyDay.objects.filter(**days).values_list(*Part._fields)))
     stored = _load(Rollup.objects.filter(**days), rules=rules)
-    return {part: day for part, day in stored.items() if part not in dirty}, sorted(dirty)
+    slivers = {day for day in (first, last) if inside(day)[1] - inside(day)[0] <= DAY / 2}
+    afresh = dirty | {part for part in stored if part.day in slivers}
+    parts = {part: day for part, day in stored.items() if part not in afresh}
+    for has_outcome in (False, True):
+        count = partial(count_period, project_id, has_outcome=has_outcome, rules=rules)
+        for day, outside in ((first, (first * DAY, start)), (last, (end, (last + 1) * DAY))):
+            if (part := Part(day, has_outcome)) in parts and outside[0] < outside[1]:
+                parts[part].add(_difference({}, count(*outside)).get(part, {}))
+        for period in _joined([inside(part.day) for part in sorted(afresh) if part.has_outcome == has_outcome]):
+            parts |= _as_days(count(*period))
+    return parts
 
 
 @contextmanager
@@ -59,13 +70,7 @@ def recounting(project_id: int, session_ids: Sequence[int]) -> Iterator[None]:
     """Wrap any change to these sessions' outcomes, states or dates, under the project's lock."""
     before = count_sessions(session_ids)
     yield
-    changes = count_sessions(session_ids)
-    for part, cells in before.items():
-        for cell, (old_tally, old_uses) in cells.items():
-            new_tally, new_uses = changes.setdefault(part, {}).setdefault(cell, ({}, {}))
-            tally.add(new_tally, old_tally, -1)
-            add_rows(new_uses, old_uses, -1)
-
+    changes = _difference(count_sessions(session_ids), before)
     days = {"project_id": project_id, "day__in": {part.day for part in changes}}
     marks = DirtyDay.objects.filter(**days).values_list("pk", *Part._fields)
     if dirty := {part: pk for pk, *names in marks if (part := Part(*names)) in changes}:
@@ -127,6 +132,16 @@ def _save(project_id: int, part: Part, counted: Day) -> None:
         Rollup.objects.create(project_id=project_id, **part._asdict(), **packed)
 
 
+def _difference(counts: Counts, less: Counts) -> Counts:
+    """Changes `counts`, and returns it."""
+    for part, cells in less.items():
+        for cell, (old_tally, old_uses) in cells.items():
+            new_tally, new_uses = counts.setdefault(part, {}).setdefault(cell, ({}, {}))
+            tally.add(new_tally, old_tally, -1)
+            add_rows(new_uses, old_uses, -1)
+    return counts
+
+
 def _as_days(counts: Counts) -> dict[Part, Day]:
     days = {part: Day() for part in counts}
     for part, cells in counts.items():
@@ -139,6 +154,6 @@ def _joined(periods: list[tuple[float, float]]) -> list[tuple[float, float]]:
     for start, end in periods:
         if joined and joined[-1][1] == start:
             joined[-1] = (joined[-1][0], end)
-        elif start < end:
+        else:
             joined.append((start, end))
     return joined

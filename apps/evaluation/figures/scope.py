@@ -47,10 +47,14 @@ class Scope:
     def is_holdout(self, source: str, holdout_arm: bool) -> bool:
         return holdout_arm or source in self._holdout_sources
 
+    @property
+    def wanted_labels(self) -> dict[str, Collection[str]]:
+        wanted = {"source": self.sources, "agent_version": None if self.version is None else [self.version]}
+        return {field: labels for field, labels in wanted.items() if labels is not None}
+
     def labels(self, prefix: str = "") -> Q:
         """The conditions on source and version, for a model that reaches its session through `prefix`."""
-        wanted = {"source": self.sources, "agent_version": None if self.version is None else [self.version]}
-        return Q(*(is_among(prefix + name, values) for name, values in wanted.items() if values is not None))
+        return Q(*(is_among(prefix + field, labels) for field, labels in self.wanted_labels.items()))
 
     def period(self, field: str) -> Q:
         wanted = {f"{field}__gte": self.start, f"{field}__lt": self.end}

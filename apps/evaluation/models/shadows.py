@@ -35,7 +35,9 @@ class ShadowComparison(Attempted):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["message", "prompt_version"], name="one_comparison_per_prompt")]
         indexes = [
-            models.Index(fields=["project", "prompt_version", "day", "lean", "message_at"], name="comparison_by_day"),
+            models.Index(
+                fields=["project", "prompt_version", "day", "lean", "message_at", "session"], name="comparison_by_day"
+            ),
             models.Index(fields=["project", "id"], condition=models.Q(pending=True), name="comparison_to_judge"),
         ]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef
 from rest_framework import serializers
 
-from apps.conversations.models import Score, Session, SessionQuerySet
+from apps.conversations.models import Score, SessionQuerySet
 from apps.conversations.turns import MAX_ID_LENGTH
 from apps.core.hashing import hash64
 from apps.core.times import DAY
@@ -125,13 +125,14 @@ def scope_of(project: Project, filters: Filters) -> Scope:
 def filtered(scope: Scope, filters: Filters) -> SessionQuerySet:
     """Applies all but `q`."""
     sessions = scope.find(**{name: filters[name] for name in OF_FIGURES if name in filters})
-    if identity := {column: hash64(filters[name]) for name, column in _HASHED.items() if name in filters}:
-        # Going by their dates has the planner read the small index of identities, not every session in order.
-        ids = Session.objects.filter(project=scope.project, **identity).values("pk")
-        sessions = sessions.filter(dated_at__in=Session.objects.filter(pk__in=ids).values("dated_at"), **identity)
+    sessions = sessions.filter(**identity_of(filters))
     if "score" in filters:
         sessions = sessions.filter(Exists(Score.objects.filter(turn__session=OuterRef("pk"), name=filters["score"])))
     return sessions
+
+
+def identity_of(filters: Filters) -> dict[str, int]:
+    return {column: hash64(filters[name]) for name, column in _HASHED.items() if name in filters}
 
 
 def _midnight(day: date) -> float:

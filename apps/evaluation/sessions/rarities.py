@@ -13,9 +13,9 @@ from apps.conversations.models import Score, Session, SessionLearning
 from apps.core.prefixes import is_among
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.tally import LAST_BIN
-from apps.evaluation.ledger import UNHELD, Ledger, State
+from apps.evaluation.ledger import UNHELD, Ledger, State, unfinished_assessments
 from apps.evaluation.models import Verdict
-from apps.evaluation.sessions.filters import Filters
+from apps.evaluation.sessions.filters import Filters, identity_of
 
 RARE = 20_000
 """Rows. Up to here, collecting them all takes a small part of the time that a page may take."""
@@ -40,6 +40,16 @@ def _clues(scope: Scope, filters: Filters) -> Iterator[list[Clue]]:
         return [(Verdict.objects.filter(*conditions, **values), "session__dated_at")]
 
     own = Session.objects.filter(project=scope.project)
+    if identity := identity_of(filters):
+        # Finding a user takes a pass over the whole index of identities, so it is done only once.
+        ids = list(own.filter(**identity).values_list("pk", flat=True)[: RARE + 1])
+        yield [(Session.objects.filter(pk__in=ids), "dated_at")]
+    if "q" in filters:
+        # Without a search, these indexes give the sessions in order, however many there are.
+        for field, labels in scope.wanted_labels.items():
+            yield [(own.filter(is_among(field, labels)), "dated_at")]
+    if filters.get("unfinished"):
+        yield [(unfinished_assessments(scope.project.pk), "session__dated_at")]
     if "failure_type" in filters:
         yield verdicts(is_among("failure_kind", [filters["failure_type"]]), is_success=False)
     if filters.get("escalated"):

@@ -1,6 +1,7 @@
 """Two sets of a project's sessions, compared: two periods, or two agent versions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from apps.insights.moved.sides import Side
 from apps.insights.moved.split import Split, split
 from apps.insights.rows import Row, rows_of
 
-MOST_PAIRS = 10_000
+MOST_PAIRS = 20_000
 SAMPLE_SIZE = 300
 
 
@@ -61,25 +62,28 @@ class Comparison:
         sample = Sample(sum(self.outdated.values()), [pk for _, pk in drawn])
         return start_job(self.scopes[0].project.pk, from_ts=int(first), to_ts=int(end) - 1, sample=sample)
 
-    def _pairs(self) -> Iterator[Pair]:
-        for scope, side in zip(self.scopes, self.sides, strict=True):
-            replaced = Verdict.objects.filter(outcome_of=None, judge__project=scope.project)
-            # Adding zero hides the date from the planner, which then starts from the few replaced verdicts.
-            rows = (
-                replaced.alias(date=F("session__dated_at") + 0)
-                .filter(scope.period("date"), scope.labels("session__"), session__holdout=False)
-                .filter(session__outcome__revision=F("revision"), session__outcome__judge__isnull=False)
-                .values_list(
-                    "session",
-                    "session__source",
-                    "judge",
-                    "session__outcome__judge",
-                    "is_success",
-                    "session__outcome__is_success",
-                )
+    def _pairs(self) -> Iterable[Pair]:
+        replaced = Verdict.objects.filter(outcome_of=None, judge__project=self.scopes[0].project)
+        before, after = (scope.period("date") & scope.labels("session__") for scope in self.scopes)
+        # Adding zero hides the date from the planner, which then starts from the few replaced verdicts.
+        rows = (
+            replaced.alias(date=F("session__dated_at") + 0)
+            .filter(before | after, session__holdout=False)
+            .filter(session__outcome__revision=F("revision"), session__outcome__judge__isnull=False)
+            .values_list(
+                "session",
+                "session__source",
+                "judge",
+                "session__outcome__judge",
+                "is_success",
+                "session__outcome__is_success",
             )
-            once = {(session, (pair := Pair._make(rest)).earlier): pair for session, *rest in rows[:MOST_PAIRS]}
-            yield from (pair for pair in once.values() if pair.source in side.sources)
+        )
+        once = {(row[0], row[2]): row[1:] for row in rows[:MOST_PAIRS]}
+        sources = {source for side in self.sides for source in side.sources}
+        return Counter(
+            {Pair._make(pair): n for pair, n in Counter(once.values()).items() if pair[0] in sources}
+        ).elements()
 
 
 def compare(before: Scope, after: Scope, *, read: Callable[[Scope], Iterable[Row]] = rows_of) -> Comparison:

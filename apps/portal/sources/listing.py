@@ -1,18 +1,16 @@
-from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from apps.connections.models import Connection
 from apps.imports.models import Source, SourceState
+from apps.imports.status import counts_by_source
 from apps.portal.sources.attention import Concern, concerns, missing_worker
 from apps.portal.sources.pages import address
 from apps.projects.access import project_page
 from apps.projects.models import Project
-from apps.streams.models import PENDING_STATES, InboxRecord, State
 
 
 class Row(NamedTuple):
@@ -33,24 +31,15 @@ def sources(request: HttpRequest, project: Project) -> HttpResponse:
         source.stream.connection_id: source
         for source in Source.objects.filter(stream__project=project).select_related("stream")
     }
-    counts = _counts([source.pk for source in by_connection.values()])
+    counts = counts_by_source([source.pk for source in by_connection.values()])
     rows = []
     for connection in project.connections.defer("api_key", "public_key"):
         source = by_connection.get(connection.pk)
         url = address(request, "source", source.pk) if source else address(request, "source-traffic", connection.pk)
-        if not source or source.state == SourceState.DRAFT:
+        if not source or source.state == SourceState.DRAFT or source.pk not in counts:
             rows.append(Row(connection, url, None))
             continue
         own = counts[source.pk]
-        pending = sum(own[state] for state in PENDING_STATES)
-        rows.append(Row(connection, url, source, own[State.IMPORTED], pending, concerns(source, held=own[State.HELD])))
+        rows.append(Row(connection, url, source, own["imported"], own["pending"], concerns(source, held=own["held"])))
     is_needed = any(row.source and row.source.state == SourceState.ACTIVE for row in rows)
     return render(request, "sources/list.html", {"rows": rows, "missing_worker": is_needed and missing_worker()})
-
-
-def _counts(stream_ids: list[int]) -> defaultdict[int, Counter[int]]:
-    shown = InboxRecord.objects.filter(stream__in=stream_ids, state__in=[State.IMPORTED, State.HELD, *PENDING_STATES])
-    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    for stream_id, state, count in shown.values_list("stream", "state").annotate(Count("id")).order_by():
-        counts[stream_id][state] = count
-    return counts
