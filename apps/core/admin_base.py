@@ -27,6 +27,12 @@ def capped_count(rows: QuerySet[Any]) -> int:
     return rows.order_by().values("pk")[:MOST_COUNTED].count()
 
 
+def looked_up(rows: QuerySet[Any]) -> Q:
+    """For a slow search: unless it finds very many rows, the count and the page need not run it again."""
+    ids = list(rows.values_list("pk", flat=True)[:MOST_COUNTED])
+    return Q(pk__in=ids if len(ids) < MOST_COUNTED else rows.values("pk"))
+
+
 class CappedPaginator(Paginator):
     most = MOST_COUNTED
 
