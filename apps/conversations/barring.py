@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum
 from hashlib import blake2b
 
-from apps.conversations.models import Gate, Tombstone
+from apps.conversations.models import Gate, Session, Tombstone
 from apps.conversations.turns import NewTurn
 from apps.core import bulk
+from apps.core.hashing import hash64
 from apps.core.times import DAY, day_of
 
 
@@ -100,10 +101,18 @@ def barred_turns(project_id: int, turns: Collection[NewTurn]) -> dict[str, Barre
         return {}
     sessions = {(turn.user_id, turn.session_id) for turn in turns}
     found = bar.among(mark for key in sessions for mark in marks_of(*key))
-    barred = {}
-    for turn in turns:
-        if found and not found.isdisjoint(marks_of(turn.user_id, turn.session_id)):
+    barred = {turn.origin: Barred.EXPIRED for turn in _expired(bar, turns)}
+    for turn in turns if found else ():
+        if not found.isdisjoint(marks_of(turn.user_id, turn.session_id)):
             barred[turn.origin] = Barred.ERASED
-        elif turn.created_at < bar.cutoff and all(message.created_at < bar.cutoff for message in turn.messages):
-            barred[turn.origin] = Barred.EXPIRED
     return barred
+
+
+def _expired(bar: Bar, turns: Collection[NewTurn]) -> list[NewTurn]:
+    """A session that is stored may still gain old turns, since it is kept whole for as long as it goes on."""
+    begun = (turn for turn in turns if turn.created_at < bar.cutoff)
+    old = [turn for turn in begun if all(message.created_at < bar.cutoff for message in turn.messages)]
+    keys = {(bar.project_id, hash64(turn.session_id), hash64(turn.user_id)) for turn in old}
+    stored = bulk.lookup(Session, ("user_id", "session_id"), by=("project_id", "session_hash", "user_hash"), keys=keys)
+    going_on = set(stored)
+    return [turn for turn in old if (turn.user_id, turn.session_id) not in going_on]

@@ -1,8 +1,8 @@
 """Finds the records of erased users and sessions, and keeps them and expired ones out of the inbox."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
+from typing import NamedTuple
 
 from apps.connections.providers.records import Record
 from apps.conversations.barring import Bar, Kind, Mark, bar_of
@@ -17,6 +17,14 @@ Reader = Callable[[Record], Names]
 Traces = Mapping[str, Sequence[Record]]
 
 _PAIRS_PER_RECORD = 1_000
+_DELETED_PER_QUERY = 5_000
+
+
+class _Row(NamedTuple):
+    id: int
+    trace: int
+    origin: str
+    messages: int
 
 
 def turned_away(project_id: int, records: Collection[Record]) -> set[tuple[str, str]]:
@@ -27,22 +35,14 @@ def turned_away(project_id: int, records: Collection[Record]) -> set[tuple[str, 
     return {
         (record["root_span_id"], record["id"])
         for record in records
-        if (found and not found.isdisjoint(_own_marks(record)))
-        or (bar.cutoff > 0 and record["created"] and from_iso(record["created"]) < bar.cutoff)
+        if (found and not found.isdisjoint(_own_marks(record))) or _is_old(record, bar)
     }
 
 
-def fit_to_show(project_id: int, records: Sequence[Record]) -> list[Record]:
+def unfit_traces(bar: Bar, traces: Traces, mapped: Reader = labelled) -> set[str]:
     """For samples, which lose nothing by leaving out a trace that only mentions someone who was erased."""
-    if not (bar := bar_of(project_id)):
-        return list(records)
-    traces = defaultdict(list)
-    for record in records:
-        traces[record["root_span_id"]].append(record)
-    unfit = {trace_id for trace_id, _ in turned_away(project_id, records)} | erased_traces(
-        bar, traces, mentioned
-    ).keys()
-    return [record for record in records if record["root_span_id"] not in unfit]
+    old = {id for id, spans in traces.items() if any(_is_old(span, bar) for span in spans)}
+    return old.union(*(erased_traces(bar, traces, reader, thorough=True) for reader in (mapped, mentioned)))
 
 
 def erased_traces(bar: Bar, traces: Traces, mapped: Reader, *, thorough: bool = False) -> dict[str, set[str]]:
@@ -66,24 +66,47 @@ def erased_traces(bar: Bar, traces: Traces, mapped: Reader, *, thorough: bool = 
     return erased
 
 
-def discard(bar: Bar, stream_id: int, traces: Mapping[str, Collection[str]], *, for_good: bool) -> int:
-    """Delete these traces, but for the records named with each and those that are turns of a session that stays.
+def living_turns(bar: Bar, origins: Iterable[str]) -> set[str]:
+    """Those of these record ids that are turns of a stored session."""
+    keys = {(bar.project_id, hash64(origin)) for origin in origins}
+    stored = {row[0] for row in bulk.lookup(Turn, ("origin",), by=("project_id", "origin_hash"), keys=keys)}
+    return stored - {mark[1] for mark in bar.among((Kind.RECORD, origin) for origin in stored)}
+
+
+def discard(bar: Bar, stream_id: int, traces: Mapping[str, Collection[str]]) -> int:
+    """Delete and bar these traces, but for the records named with each and those that are someone else's turns.
 
     Call under the source's and the stream's lock. Returns how many messages the deleted records had added.
     """
-    by_hash = {hash64(id): id for id in traces}
-    columns = ("id", "trace_hash", "external_id", "messages")
-    rows = bulk.lookup(InboxRecord, columns, by=("stream_id", "trace_hash"), keys=[(stream_id, h) for h in by_hash])
-    keys = {(bar.project_id, hash64(row[2])) for row in rows}
-    turns = {row[0] for row in bulk.lookup(Turn, ("origin",), by=("project_id", "origin_hash"), keys=keys)}
-    turns -= {mark[1] for mark in bar.among((Kind.RECORD, origin) for origin in turns)}
-    shared = {hash for _, hash, id, _ in rows if id in turns or id in traces[by_hash[hash]]}
-    doomed = [row for row in rows if row[2] not in turns and row[2] not in traces[by_hash[row[1]]]]
-    if for_good:
-        bar.add({(Kind.RECORD, id) if hash in shared else (Kind.TRACE, by_hash[hash]) for _, hash, id, _ in doomed})
-    for start in range(0, len(doomed), 5_000):
-        InboxRecord.objects.filter(pk__in=[row[0] for row in doomed[start : start + 5_000]]).delete()
-    return sum(row[3] for row in doomed)
+    ids = {hash64(id): id for id in traces}
+    rows = _rows(stream_id, ids)
+    living = living_turns(bar, (row.origin for row in rows))
+    kept = {row for row in rows if row.origin in living or row.origin in traces[ids[row.trace]]}
+    shared, doomed = {row.trace for row in kept}, [row for row in rows if row not in kept]
+    bar.add({(Kind.RECORD, row.origin) if row.trace in shared else (Kind.TRACE, ids[row.trace]) for row in doomed})
+    return _delete(doomed)
+
+
+def expire(bar: Bar, stream_id: int, trace_hashes: Collection[int]) -> int:
+    """Like `discard`, but their age is all that bars them."""
+    rows = _rows(stream_id, trace_hashes)
+    living = living_turns(bar, (row.origin for row in rows))
+    return _delete([row for row in rows if row.origin not in living])
+
+
+def _rows(stream_id: int, trace_hashes: Collection[int]) -> list[_Row]:
+    columns, keys = ("id", "trace_hash", "external_id", "messages"), [(stream_id, hash) for hash in trace_hashes]
+    return [_Row(*row) for row in bulk.lookup(InboxRecord, columns, by=("stream_id", "trace_hash"), keys=keys)]
+
+
+def _delete(rows: Sequence[_Row]) -> int:
+    for start in range(0, len(rows), _DELETED_PER_QUERY):
+        InboxRecord.objects.filter(pk__in=[row.id for row in rows[start : start + _DELETED_PER_QUERY]]).delete()
+    return sum(row.messages for row in rows)
+
+
+def _is_old(record: Record, bar: Bar) -> bool:
+    return bar.cutoff > 0 and bool(record["created"]) and from_iso(record["created"]) < bar.cutoff
 
 
 def _own_marks(record: Record) -> tuple[Mark, Mark]:

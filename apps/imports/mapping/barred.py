@@ -8,7 +8,7 @@ from apps.conversations.barring import Barred, Kind, bar_of
 from apps.imports.models import Source
 from apps.mappings.engine.compile import compile_mapping
 from apps.streams.owners import Names
-from apps.streams.screening import Reader, discard, erased_traces
+from apps.streams.screening import Reader, discard, erased_traces, expire
 from apps.streams.traces import Entry
 
 
@@ -27,9 +27,9 @@ def drop_barred(
         if entry.trace_hash in doubtful:
             traces[entry.record["root_span_id"]].append(entry.record)
     if traces and bar.has_erasures:
-        discard(bar, source.pk, erased_traces(bar, traces, identity_reader(source)), for_good=True)
-    expired = {entry.record["root_span_id"]: () for entry in entries if barred.get(entry.id) is Barred.EXPIRED}
-    discard(bar, source.pk, expired, for_good=False)
+        discard(bar, source.pk, erased_traces(bar, traces, identity_reader(source)))
+    expired = {entry.trace_hash for entry in entries if barred.get(entry.id) is Barred.EXPIRED}
+    expire(bar, source.pk, expired)
 
 
 def identity_reader(source: Source) -> Reader:

@@ -8,10 +8,13 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from apps.connections.providers.records import Record
+from apps.conversations.barring import bar_of
 from apps.core import jsontext
 from apps.streams.inbox import created_at, is_selected
 from apps.streams.models import Sample
-from apps.streams.packing import compress
+from apps.streams.owners import labelled
+from apps.streams.packing import compress, unpack
+from apps.streams.screening import Reader, unfit_traces
 
 ROW_LIMIT = 50
 SPANS_PER_TRACE = 100
@@ -66,14 +69,28 @@ def finish(
     chosen += _choose([span for span in candidates if span["id"] not in preferred])
     records = sorted(chosen[:ROW_LIMIT], key=lambda record: created_at(record) or 0, reverse=True)
     used = {record["root_span_id"]: kept[record["root_span_id"]] for record in records}
-
-    times = [moment for moment in map(created_at, records) if moment is not None]
-    for bucket in sample.buckets:
-        bucket["retained"] = sum(bucket["start"] <= moment < bucket["end"] for moment in times)
-    sample.evidence = compress(jsontext.encode(Evidence(records, used)))
-    sample.example_ids = [record["id"] for record in records]
+    _fill(sample, Evidence(records, used))
     sample.truncated |= len(records) < len(candidates) or len(kept) < len(traces)
     sample.status, sample.retry_at = Sample.Status.COMPLETE, 0
+
+
+def screen(sample: Sample, mapped: Reader = labelled) -> bool:
+    """Take erased and expired traces out of a complete sample, without saving it. Returns whether it had any."""
+    if sample.status != Sample.Status.COMPLETE or not (bar := bar_of(sample.stream.project_id)):
+        return False
+    evidence = unpack(sample.evidence, Evidence)
+    if unfit := unfit_traces(bar, {id: trace.records for id, trace in evidence.traces.items()}, mapped):
+        records = [record for record in evidence.records if record["root_span_id"] not in unfit]
+        _fill(sample, Evidence(records, {id: trace for id, trace in evidence.traces.items() if id not in unfit}))
+    return bool(unfit)
+
+
+def _fill(sample: Sample, evidence: Evidence) -> None:
+    times = [moment for moment in map(created_at, evidence.records) if moment is not None]
+    for bucket in sample.buckets:
+        bucket["retained"] = sum(bucket["start"] <= moment < bucket["end"] for moment in times)
+    sample.evidence = compress(jsontext.encode(evidence))
+    sample.example_ids = [record["id"] for record in evidence.records]
 
 
 def _outermost(spans: Sequence[Record], selects: Callable[[Record], bool]) -> list[Record]:

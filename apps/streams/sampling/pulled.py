@@ -12,6 +12,7 @@ from apps.connections.access import Urgency, calling
 from apps.connections.providers.base import Page, ProviderOverloaded, ProviderUnavailable, Query, RateLimited
 from apps.connections.providers.filters import compile_filters
 from apps.connections.providers.records import Record, supersedes
+from apps.conversations.barring import bar_of
 from apps.core import jsontext, leases
 from apps.core.background import time_slice
 from apps.core.errors import TurnlightError
@@ -19,7 +20,8 @@ from apps.core.times import DAY
 from apps.streams.inbox import is_selected
 from apps.streams.models import UNFINISHED, Sample
 from apps.streams.packing import compress, unpack
-from apps.streams.sampling.evidence import MAX_BYTES, ROW_LIMIT, SampledTrace, finish, in_turns
+from apps.streams.sampling.evidence import MAX_BYTES, ROW_LIMIT, SampledTrace, finish, in_turns, screen
+from apps.streams.screening import unfit_traces
 
 _ROWS_PER_BUCKET = 200
 _PAGES_PER_BUCKET = 3
@@ -100,6 +102,9 @@ class _Reader:
         start = bucket["end"] - (bucket["end"] - bucket["start"]) / 8**self.progress.shrunk
         page = self._read(Query(self.stream.external_project_id, start, bucket["end"], self.stream.filters))
         found = {record["root_span_id"]: record for record in page.records if is_selected(record, self.selects)}
+        if bar := bar_of(self.stream.project_id):
+            for id in unfit_traces(bar, {id: [record] for id, record in found.items()}):
+                del found[id]
         if page.cursor and not found and self.progress.pages < _PAGES_PER_BUCKET:
             return
         cut_off = bool(page.cursor) or start > bucket["start"]
@@ -147,6 +152,7 @@ class _Reader:
     def _finish(self, code: str | None) -> None:
         traces = {id: SampledTrace(list(spans.values()), code) for id, spans in (self.progress.traces or {}).items()}
         finish(self.sample, traces, self.selects)
+        screen(self.sample)
 
     def _give_up(self, error: TurnlightError) -> None:
         if self.progress.traces is not None:

@@ -9,7 +9,7 @@ from apps.core.times import DAY, HOUR, MINUTE
 from apps.projects.models import Project
 from apps.streams.models import UNFINISHED, Sample, Stream, lock_stream
 from apps.streams.packing import unpack
-from apps.streams.sampling.evidence import BUCKETS, Evidence
+from apps.streams.sampling.evidence import BUCKETS, Evidence, screen
 from apps.streams.sampling.stored import newest_held, sample_inbox
 
 TTL_SECONDS = DAY
@@ -44,6 +44,7 @@ def request_sample(
             if running := same.first():
                 return running
             unfinished.update(status=Sample.Status.FAILED, code="superseded", evidence=b"", lease_token=0)
+        screen(sample)
         sample.save()
         surplus = stream.samples.order_by("-id").values_list("pk", flat=True)[KEPT_PER_STREAM:]
         Sample.objects.filter(pk__in=list(surplus)).delete()
