@@ -18,8 +18,6 @@ from apps.projects.services import lock_project
 from apps.streams.models import Upload
 from apps.streams.owners import is_distinctive
 
-ERASED_NAME = "(erased)"
-
 
 def preview_erasure(project: Project, *, user_id: str = "", session_id: str = "") -> Extent:
     return extent_of(sessions_of(_unsaved(project, user_id, session_id)))
@@ -77,4 +75,4 @@ def _rename_uploads(project: Project, id: str) -> None:
     """An uploaded file is not kept, but its name is, and that may be the id."""
     uploads = Upload.objects.filter(stream__project=project)
     named = uploads.filter(name__contains=id) if is_distinctive(id) else uploads.filter(name__startswith=f"{id}.")
-    named.update(name=ERASED_NAME)
+    named.update(name="(erased)")

@@ -48,10 +48,12 @@ class Purge(Leased):
         LEFTOVERS = "leftovers", "Clearing samples and figures"
         INDEX = "index", "Preparing the search index"
         MERGE = "merge", "Rewriting the search index"
-        FILES = "files", "Clearing the database's files"
+        FILE = "file", "Rewriting the database's file"
+        LOG = "log", "Emptying the database's log"
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="purge")
     due_at = models.FloatField(null=True, blank=True)
+    rests_until = models.FloatField(default=0, help_text="Whatever is due waits for this.")
     stage = models.CharField(max_length=10, choices=Stage, default=Stage.SESSIONS)
     cutoff = models.FloatField(null=True, blank=True, help_text="That of retention when the pass began.")
     stream_id = models.BigIntegerField(default=0, help_text="The stream that is being searched.")

@@ -1,23 +1,26 @@
 """The copies that belong to no session and no record."""
 
-import sqlite3
-from contextlib import closing
+import time
 
-from django.db import connection, transaction
+from django.db import transaction
 
+from apps.core.times import to_datetime
 from apps.evaluation.figures.rollups import refresh_rollups
 from apps.imports.mapping.barred import identity_reader
 from apps.imports.models import Source
 from apps.operations.models import Delivery
-from apps.streams.models import UNFINISHED, Sample, lock_stream
+from apps.streams.models import UNFINISHED, Sample, Upload, lock_stream
 from apps.streams.sampling.evidence import screen
+from apps.streams.sampling.services import wipe_sample
 
-_WAIT_FOR_READERS_SECONDS = 1
 
-
-def clear_leftovers(project_id: int) -> None:
+def clear_leftovers(project_id: int, *, cutoff: float | None) -> None:
     for source in Source.objects.filter(stream__project_id=project_id).select_related("stream"):
         _clear_samples(source)
+    if cutoff:
+        Upload.objects.filter(stream__project_id=project_id, created_at__lt=to_datetime(cutoff)).update(
+            name="(expired)"
+        )
     refresh_rollups(project_id)
     # A notice quotes failure types and learnings. Once it has been sent, only its kind is ever shown.
     done = Delivery.objects.filter(channel__project_id=project_id, due_at=None, notice__has_key="title")
@@ -25,19 +28,12 @@ def clear_leftovers(project_id: int) -> None:
         Delivery.objects.filter(pk=pk).update(notice={"kind": notice["kind"]})
 
 
-def clear_files() -> bool:
-    """Empty SQLite's write-ahead log, which has old copies of pages. False if a reader still needs it."""
-    if connection.vendor != "sqlite":
-        return True
-    # Writers wait meanwhile, so this takes a connection of its own that soon gives up.
-    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=_WAIT_FOR_READERS_SECONDS)) as database:
-        return not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-
-
 @transaction.atomic
 def _clear_samples(source: Source) -> None:
     stream, reader = lock_stream(source.pk), identity_reader(source)
     stream.samples.filter(status__in=UNFINISHED).update(evidence=b"", lease_token=0)
+    for id in stream.samples.filter(expires_at__lte=time.time()).values_list("pk", flat=True):
+        wipe_sample(id)
     shown: set[str] = set()
     for sample in stream.samples.filter(status=Sample.Status.COMPLETE).iterator(1):
         if screen(sample, reader):

@@ -13,13 +13,17 @@ from apps.core.leases import Lease, LeaseLost, claim, holding, unleased
 from apps.core.times import DAY, day_of
 from apps.imports.models import Source
 from apps.privacy.models import Erasure, Purge
-from apps.privacy.purging.leftovers import clear_files, clear_leftovers
+from apps.privacy.purging import files
+from apps.privacy.purging.leftovers import clear_leftovers
 from apps.privacy.purging.records import purge_some_records
 from apps.privacy.purging.sessions import erase_some_sessions, expire_some_sessions
 from apps.projects.services import lock_project
 from apps.search import purging as index
 
 RETRY_SECONDS = 5
+REWRITE_LEASE_SECONDS = 120
+REST_PER_SECOND_OF_REWRITE = 10
+"""Beyond the first second, so that one erasure after another cannot keep writers waiting."""
 
 Stage, Step = Purge.Stage, Erasure.Step
 
@@ -47,7 +51,7 @@ def run_purge(project_id: int) -> None:
 
 
 def _due() -> QuerySet[Purge]:
-    return Purge.objects.filter(due_at__lte=time.time())
+    return Purge.objects.filter(due_at__lte=(now := time.time()), rests_until__lte=now)
 
 
 class _Pass:
@@ -55,6 +59,7 @@ class _Pass:
         if (purge := Purge.objects.filter(pk=lease.pk).first()) is None:
             raise LeaseLost
         self.lease, self.purge, self.project_id = lease, purge, lease.pk
+        self.row, self.rest = Purge.objects.filter(pk=lease.pk), 0.0
         self.erasures = Erasure.objects.filter(project_id=lease.pk)
 
     def step(self) -> bool:
@@ -65,17 +70,21 @@ class _Pass:
         elif purge.stage == Stage.RECORDS:
             self._search_records()
         elif not purge.has_removed:
-            return self._finish()
+            self._finish()
+            return False
         elif purge.stage == Stage.LEFTOVERS:
             with suppress(NotFound):  # A source was deleted meanwhile.
-                clear_leftovers(self.project_id)
+                clear_leftovers(self.project_id, cutoff=purge.cutoff)
                 self._reach(Stage.INDEX)
         elif purge.stage in (Stage.INDEX, Stage.MERGE):
             self._purge_index()
-        elif clear_files():
-            return self._finish()
+        elif purge.stage == Stage.FILE:
+            self._rewrite_file()
+        elif files.empty_log():
+            self._finish()
+            return False
         else:
-            Purge.objects.filter(pk=self.project_id).update(due_at=time.time() + RETRY_SECONDS)
+            self.row.update(rests_until=time.time() + RETRY_SECONDS)
             return False
         return True
 
@@ -111,19 +120,27 @@ class _Pass:
         if self.purge.stage == Stage.INDEX:
             self._reach(Stage.MERGE if index.start_purge() else Stage.INDEX)
         else:
-            self._reach(Stage.FILES if index.continue_purge() else Stage.MERGE)
+            self._reach(Stage.FILE if index.continue_purge() else Stage.MERGE)
+
+    def _rewrite_file(self) -> None:
+        if files.is_quick_to_rewrite():
+            # The lease cannot be renewed meanwhile.
+            self.row.update(lease_until=(started := time.time()) + REWRITE_LEASE_SECONDS)
+            files.rewrite()
+            self.rest = max(0, time.time() - started - 1) * REST_PER_SECOND_OF_REWRITE
+        self._reach(Stage.LOG)
 
     @transaction.atomic
-    def _finish(self) -> bool:
+    def _finish(self) -> None:
         lock_project(self.project_id)
         purge, now, cutoff = self.purge, time.time(), self._cutoff()
         self.erasures.filter(step=Step.PURGING).update(step=Step.COMPLETE, finished_at=now)
         again = cutoff != purge.cutoff or self.erasures.exclude(step=Step.COMPLETE).exists()
         due_at = now if again else (day_of(now) + 1) * DAY if cutoff else None
-        Purge.objects.filter(pk=self.project_id).update(due_at=due_at, finished_at=now)
+        self.row.update(due_at=due_at, finished_at=now, rests_until=now + self.rest)
         purge.has_removed = False
         self._reach(Stage.SESSIONS)
-        return again
+        wake()
 
     @transaction.atomic(savepoint=False)
     def _reach(self, stage: str) -> None:
