@@ -47,6 +47,11 @@ def test_an_unknown_name_is_answered_like_a_known_one_and_an_ipv6_network_is_one
     assert attempt("nobody", address="2001:db8:0:1::1") == 200
 
 
+@pytest.mark.parametrize("url", ["/login", "/admin/login/"])
+def test_a_name_that_no_account_could_have_is_just_wrong(url, db):
+    assert {attempt(name, url=url, **{"User-Agent": "x" * 999}) for name in ("n" * 999, "a\0b", "")} == {200}
+
+
 def test_guessing_across_accounts_locks_the_address(member, settings):
     settings.AXES_FAILURE_LIMIT = 2
 
@@ -68,7 +73,7 @@ def test_changing_the_password_signs_other_browsers_out(portal, member):
 def test_an_open_session_cannot_guess_its_way_to_the_account(change, portal, member):
     form = {"change": change, "password": "a guessed one", "new_password": NEW, "email": "thief@example.com"}
 
-    assert [portal.post("/account", form).status_code for _ in range(5)] == [200, 200, 200, 200, 429]
+    assert [portal.post("/account", form | {"username": n}).status_code for n in range(5)] == [200, 200, 200, 200, 429]
 
     member.refresh_from_db()
     assert (member.check_password(PASSWORD), member.email) == (True, "")

@@ -130,7 +130,7 @@ def test_an_answer_counts_only_in_the_browser_that_asked_once_and_soon(provider,
     assert [victim.get(own).status_code for _ in range(2)] == [302, 403]
 
 
-def test_connecting_an_account_takes_its_password(provider, portal, member):
+def test_connecting_and_disconnecting_an_account_take_its_password(provider, portal, member):
     provider.person = {"sub": "1002"}
     portal.post("/account", {"change": "provider", "password": "wrong"})
     assert sign_in(portal).status_code == 403
@@ -138,6 +138,10 @@ def test_connecting_an_account_takes_its_password(provider, portal, member):
     assert "/login/oidc" in portal.post("/account", {"change": "provider", "password": PASSWORD}).text
     assert sign_in(portal).url == "/account"
     assert sign_in().name == "member"
+
+    for password, name in (("wrong", "member"), (PASSWORD, None)):
+        portal.post("/account", {"change": "provider", "disconnect": "", "password": password})
+        assert sign_in().name == name
 
 
 def test_an_identity_cannot_be_taken_from_another_account(provider, portal):

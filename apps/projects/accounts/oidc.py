@@ -108,6 +108,6 @@ def _refusing() -> Iterator[None]:
     except httpx2.HTTPError as error:
         logger.warning("The identity provider gave no usable answer (%s).", type(error).__name__)
         raise ProviderUnusable("The identity provider cannot be reached. Try again in a moment.") from None
-    except (AuthlibBaseError, JoseError, ValueError) as error:
+    except (AuthlibBaseError, JoseError, RuntimeError, ValueError) as error:
         logger.warning("A single sign-on was refused: %.200r", str(error))
         raise NotAdmitted("The sign-in was cancelled, has expired or could not be verified. Try again.") from None

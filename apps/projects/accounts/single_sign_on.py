@@ -71,7 +71,7 @@ def finish(request: HttpRequest) -> HttpResponse:
 
 
 def _admit(request: HttpRequest, claims: Claims, destination: str) -> HttpResponse:
-    if request.session.pop(_CONNECTING, 0) > time.time():
+    if request.session.pop(_CONNECTING, 0) > time.time() and request.user.is_authenticated:
         connect(claims, person(request))
         messages.success(request, f"You can now sign in with {provider_name()}.")
         return redirect("account")

@@ -107,13 +107,18 @@ def account(request: HttpRequest) -> HttpResponse:
         user.save(update_fields=["email"])
         messages.success(request, "Your e-mail address is saved.")
         return redirect("account")
+    identities = user.identities.filter(issuer=settings.TURNLIGHT_OIDC_ISSUER)
     if connection.is_valid():
+        if "disconnect" in request.POST:
+            identities.delete()
+            messages.success(request, "Only your password signs you in now.")
+            return redirect("account")
         single_sign_on.allow_connecting(request)
     context = {
         "password": password,
         "email": email,
         "connection": connection,
         "provider": single_sign_on.provider_name(),
-        "is_connected": user.identities.filter(issuer=settings.TURNLIGHT_OIDC_ISSUER).exists(),
+        "is_connected": identities.exists(),
     }
     return render(request, "registration/account.html", context)
