@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from apps.conversations.admin import SessionRowAdmin, in_any_project
 from apps.conversations.models import Session
+from apps.core.admin_base import looked_up
 from apps.core.hashing import hash64
 from apps.evaluation import models
 from apps.evaluation.judging.history import retry_errors
@@ -36,7 +37,7 @@ class SessionAdmin(RetryingAdmin):
 
     def matching(self, term: str) -> Q:
         of_user = Session.objects.filter(in_any_project(), user_hash=hash64(term))
-        return super().matching(term) | Q(pk__in=of_user.values("pk"))
+        return super().matching(term) | looked_up(of_user)
 
     def of_sessions(self, ids: list[int]) -> Q:
         return Q(pk__in=ids)

@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 from django.contrib import admin
 from django.db.models import Q
 
-from apps.core.admin_base import LargeTableAdmin, ServiceOwnedAdmin
+from apps.core.admin_base import LargeTableAdmin, ServiceOwnedAdmin, looked_up
 from apps.core.hashing import hash64
 from apps.projects.admin import ProjectRowAdmin
 from apps.streams.models import InboxRecord, Sample, Stream, Upload
@@ -34,7 +34,9 @@ class InboxRecordAdmin(LargeTableAdmin):
     def matching(self, term: str) -> Q:
         records = InboxRecord.objects.filter(stream__in=list(Stream.objects.values_list("pk", flat=True)))
         of_trace = list(records.filter(trace_hash=hash64(term)).values_list("pk", flat=True))
-        return super().matching(term) | Q(pk__in=of_trace or records.filter(external_id=term).values("pk"))
+        return super().matching(term) | (
+            Q(pk__in=of_trace) if of_trace else looked_up(records.filter(external_id=term))
+        )
 
 
 @admin.register(Sample)
