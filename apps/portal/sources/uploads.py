@@ -18,6 +18,8 @@ from apps.portal.fragments import wants_fragment
 from apps.portal.sources.forms.running import UploadForm
 from apps.portal.sources.pages import go, posted, show_form, source_page
 from apps.portal.sources.wizard.steps import start_sample
+from apps.projects.access import needs
+from apps.projects.models import Role
 from apps.streams.models import Stream, Upload
 from apps.streams.serializers import UploadInput
 
@@ -35,6 +37,7 @@ def recent_uploads(stream: Stream, *, limit: int = SHOWN) -> dict[str, Any]:
 
 @csrf_exempt
 @source_page(draft=None)
+@needs(Role.EDITOR)
 def uploads(request: HttpRequest, source: Source) -> HttpResponse:
     """The CSRF check writes the files to disk, so it waits until the sender is known to have the right."""
     if source.stream.connection.provider != Kind.FILE:
