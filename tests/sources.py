@@ -97,6 +97,8 @@ class Source:
         content = rows if isinstance(rows, bytes) else "".join(json.dumps(one) + "\n" for one in rows).encode()
         file = BytesIO(content)
         file.name = name
+        if self.live:
+            return self.client.post(f"{BASE}{self.path}/files", files={"file": file})
         return self.client.post(f"{BASE}{self.path}/files", {"file": file}, format="multipart")
 
     def sample(self, **body):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
-from django.http import Http404, HttpRequest
+from django.http import Http404
 from rest_framework import exceptions, negotiation, parsers, renderers
 from rest_framework.response import Response
 
@@ -18,7 +18,7 @@ class JSONParser(parsers.BaseParser):
     media_type = "application/json"
 
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
-        _refuse_compressed(stream)
+        bodies.refuse_compressed(stream)
         body = stream.read()
         jsontext.check_containers(body)
         return jsontext.decode(body) if body else {}
@@ -26,14 +26,8 @@ class JSONParser(parsers.BaseParser):
 
 class UploadParser(parsers.MultiPartParser):
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
-        _refuse_compressed(stream)
         bodies.allow_upload(stream)
         return super().parse(stream, media_type, parser_context)
-
-
-def _refuse_compressed(request: HttpRequest) -> None:
-    if bodies.content_encoding(request):
-        raise bodies.UnsupportedEncoding("This route takes no Content-Encoding. Send the request uncompressed.")
 
 
 class JSONRenderer(renderers.BaseRenderer):

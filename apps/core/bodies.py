@@ -35,6 +35,7 @@ def allow(request: HttpRequest, limit: int, advice: str = "") -> None:
 
 
 def allow_upload(request: HttpRequest) -> None:
+    refuse_compressed(request)
     allow(request, MAX_UPLOAD_BYTES, "Split the file, or use `turnlight import`.")
 
 
@@ -42,6 +43,11 @@ def content_encoding(request: HttpRequest) -> str:
     """Empty for a body that is not compressed."""
     encoding = request.META.get("HTTP_CONTENT_ENCODING", "").strip().lower()
     return "" if encoding == "identity" else encoding
+
+
+def refuse_compressed(request: HttpRequest) -> None:
+    if content_encoding(request):
+        raise UnsupportedEncoding("This route takes no Content-Encoding. Send the request uncompressed.")
 
 
 class BodyLimits(MiddlewareMixin):
@@ -66,6 +72,7 @@ class BodyLimits(MiddlewareMixin):
         if not request.user.is_authenticated:
             allow(request, MAX_ANONYMOUS_BYTES, "If you were signed out, sign in again.")
         try:
+            refuse_compressed(request)
             request.POST  # noqa: B018 - Django hands `process_exception` only what a view raises.
         except Exception as error:
             if refusal := self.process_exception(request, error):
@@ -75,9 +82,9 @@ class BodyLimits(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         _leave_form_unread(request)
-        if not isinstance(error, TooLarge | CutShort):
+        if not isinstance(error, TooLarge | CutShort | UnsupportedEncoding):
             return None
-        return render(request, f"{error.status}.html", {"message": error.message}, status=error.status)
+        return render(request, "refused_body.html", {"message": error.message}, status=error.status)
 
 
 def _leave_form_unread(request: HttpRequest) -> None:

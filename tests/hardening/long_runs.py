@@ -8,8 +8,13 @@ import os
 import pytest
 
 from tests.hardening.api_fuzz import fuzz
+from tests.hardening.reader_fuzz import fuzz_readers
 
 pytestmark = pytest.mark.timeout(3_600)
+
+
+def test_the_readers():
+    print(f"\n{sorted(fuzz_readers(40_000, seeded=False).items())}")
 
 
 def test_the_api(turnlight):

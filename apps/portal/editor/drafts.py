@@ -115,9 +115,10 @@ def check_json(text: str) -> Checked:
     text = text.removeprefix("\ufeff")
     try:
         try:
+            jsontext.check_containers(text.encode())
             written = jsontext.decode(text)
         except jsontext.InvalidJSON as error:
-            if error.code != "too_deep":
+            if error.code == jsontext.InvalidJSON.code:
                 # The standard parser is the one that counts lines.
                 json.loads(text, parse_int=str)
             return Checked(None, [Problem("json", "JSON", error.message)])
