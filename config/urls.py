@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.urls import include, path, re_path
+from django.views.decorators.http import require_safe
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
@@ -12,6 +13,8 @@ handler500 = "apps.core.outage_views.server_error"
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    # Routes are tried in order, and an agent publishes at every turn.
+    path("", include("apps.conversations.urls")),
     path("", include("apps.portal.urls")),
     path("", include("apps.privacy.urls")),
     path("", include("apps.operations.urls")),
@@ -22,12 +25,11 @@ urlpatterns = [
     path("", include("apps.mappings.urls")),
     path("", include("apps.streams.urls")),
     path("", include("apps.connections.urls")),
-    path("", include("apps.conversations.urls")),
     path("", include("apps.llm.urls")),
     path("", include("apps.projects.urls")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("api/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
-    path("api/docs", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    path("api/docs", require_safe(SpectacularSwaggerSplitView.as_view(url_name="api-schema")), name="api-docs"),
     re_path(r"^(?:api|otlp)/", unknown_route),
 ]
