@@ -21,6 +21,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def move_durably(draft: Path, path: Path) -> None:
+    if os.geteuid() == 0 and path.exists():
+        # Under sudo, a file of root's would lock the server out of its own key or database.
+        os.chown(draft, path.stat().st_uid, path.stat().st_gid)
     _sync(draft)
     draft.replace(path)
     _sync(path.parent)

@@ -6,7 +6,13 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
+from django.core.exceptions import ImproperlyConfigured
+
 from config.files import replacing
+
+
+class WrongKey(ImproperlyConfigured):
+    """For the operator. It is no `TurnlightError`, which would be blamed on the request or the record at hand."""
 
 
 def new_secret_key() -> str:
@@ -18,7 +24,12 @@ def new_encryption_key() -> str:
 
 
 def read_keys(path: Path) -> list[str]:
-    return path.read_text(errors="replace").split() if path.exists() else []
+    try:
+        return path.read_text(errors="replace").split()
+    except FileNotFoundError:
+        return []
+    except (PermissionError, IsADirectoryError) as error:
+        raise WrongKey(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def write_keys(path: Path, keys: Sequence[str]) -> None:

@@ -7,9 +7,9 @@ from rest_framework.exceptions import ValidationError
 
 from apps.core.database import prepare_database
 from apps.core.errors import TurnlightError
-from apps.core.keys import WrongKey
 from apps.core.outages import outage_of
 from apps.core.serializers import flatten_errors
+from config.keys import WrongKey
 
 
 class TurnlightCommand(BaseCommand):

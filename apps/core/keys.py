@@ -10,16 +10,11 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 
 from apps.core.models import Installation
-from config.keys import new_encryption_key, new_secret_key, read_keys, write_keys
+from config.keys import WrongKey, new_encryption_key, new_secret_key, read_keys, write_keys
 
 ONLY_ROW = 1
-
-
-class WrongKey(ImproperlyConfigured):
-    """For the operator. It is no `TurnlightError`, which would be blamed on the request or the record at hand."""
 
 
 def secret_file() -> Path:

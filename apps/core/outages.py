@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django import db
 
-from apps.core.keys import WrongKey
+from config.keys import WrongKey
 
 RETRY_SECONDS = 5
 

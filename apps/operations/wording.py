@@ -23,6 +23,6 @@ def lost_secrets_note(count: int) -> str:
     if not count:
         return "Every stored secret can be read, so none was given up."
     return (
-        f"Secrets given up: {count:,}. Enter the sources' keys and tokens and the models' keys again, and make the "
-        "alert channels anew."
+        f"Secrets given up: {count:,}. Enter the sources' keys and tokens and the models' keys again, make the "
+        "alert channels anew, and repeat any erasures, or a sync may bring those conversations back."
     )

@@ -4,13 +4,16 @@ import os
 import socket
 from typing import Any
 
-from config.keys import new_secret_key, read_keys
+from config.keys import WrongKey, new_secret_key, read_keys
 from config.settings.environment import TURNLIGHT_HOME, env
 
 # Keys that the environment does not give are in files, which `apps.core.keys` makes for a new database and no other.
 TURNLIGHT_SECRET_KEY = env.str("TURNLIGHT_SECRET_KEY", "")
 TURNLIGHT_ENCRYPTION_KEYS = env.str("TURNLIGHT_ENCRYPTION_KEYS", "").replace(",", " ").split()
-SECRET_KEY = TURNLIGHT_SECRET_KEY or next(iter(read_keys(TURNLIGHT_HOME / "secret.key")), None) or new_secret_key()
+try:
+    SECRET_KEY = TURNLIGHT_SECRET_KEY or next(iter(read_keys(TURNLIGHT_HOME / "secret.key")), None) or new_secret_key()
+except WrongKey as error:
+    raise SystemExit(str(error)) from None
 
 TURNLIGHT_METRICS_TOKEN = env.str("TURNLIGHT_METRICS_TOKEN", "")
 

@@ -56,16 +56,18 @@ def refusal(turnlight, *arguments):
 
 @pytest.mark.django_db(transaction=True)
 def test_every_table_comes_back_as_it_was_but_for_workers_and_leases(
-    project, member, api, source, model, allow, on_sqlite, tmp_path
+    project, member, api, source, model, allow, on_sqlite, turnlight, tmp_path
 ):
     fill_every_table(project, api, allow(model))
     create_project(name="Deleted, so its id is not to be given out again").delete()
     Lifecycle.objects.update(lease_token=7, lease_until=2**40)
-    shutil.copy(encryption_file(), on_sqlite.home)
 
     back_up_to(tmp_path / "before")
-    on_sqlite.run("restore", tmp_path / "before")
-    on_sqlite.run("backup", tmp_path / "after")
+    shutil.copy(tmp_path / "before", tmp_path / "after")
+    for installation in [on_sqlite] if connection.vendor == "sqlite" else [on_sqlite, turnlight]:
+        shutil.copy(encryption_file(), installation.home)
+        installation.run("restore", tmp_path / "after")
+        installation.run("backup", tmp_path / "after")
 
     before, after = contents(tmp_path / "before"), contents(tmp_path / "after")
     assert before.keys() == MODELS.keys()
@@ -143,13 +145,14 @@ def test_a_backup_taken_during_an_import_is_finished_after_its_restore(on_sqlite
     assert not list(turnlight.home.glob("*.partial*"))
 
 
-def test_a_backup_of_an_older_version_is_brought_up_to_date(on_sqlite, turnlight, tmp_path):
+def test_a_backup_of_an_older_version_replaces_the_data_and_is_brought_up_to_date(on_sqlite, turnlight, tmp_path):
     on_sqlite.run("migrate", "projects", "0001", "--skip-checks")
     with closing(sqlite3.connect(on_sqlite.home / "turnlight.db")) as database, database:
         database.execute("INSERT INTO projects_project (name, slug, created_at) VALUES ('Old', 'old', '2026-03-01')")
 
     on_sqlite.run("backup", tmp_path / "copy")
-    turnlight.run("restore", tmp_path / "copy")
+    turnlight.run("createkey", "--project", "Replaced")
+    turnlight.run("restore", "--replace", tmp_path / "copy")
 
     with (tmp_path / "copy").open("rb") as file:
         assert [name for app, name in next(read_parts(file)).migrations if app == "projects"] == ["0001_initial"]

@@ -12,7 +12,7 @@ from apps.core import keys, rotation
 from apps.core.database import prepare_database, schema_lock
 from apps.core.errors import Conflict
 from apps.core.models import Worker
-from config.keys import new_encryption_key, read_keys, write_keys
+from config.keys import WrongKey, new_encryption_key, read_keys, write_keys
 
 pytestmark = pytest.mark.usefixtures("own_keys")
 
@@ -116,7 +116,7 @@ def test_machines_can_be_given_a_new_key_one_by_one(secrets, settings, client):
 
     settings.TURNLIGHT_ENCRYPTION_KEYS = [old]
     assert client.get("/healthz").json() == {"status": "wrong_key"}
-    with pytest.raises(keys.WrongKey):
+    with pytest.raises(WrongKey):
         Connection.objects.update(api_key="unreadable for the others")
 
 

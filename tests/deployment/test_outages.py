@@ -102,7 +102,7 @@ def test_a_database_that_is_down_is_a_503_that_says_so(api, portal, project, tmp
     api.raise_request_exception = portal.raise_request_exception = False
 
     with unreachable(tmp_path):
-        answers = [api.get("/api/data-sources/connections"), portal.get(f"/p/{project.slug}/sources")]
+        answers = [api.get("/api/sessions"), portal.get(f"/p/{project.slug}/sources")]
         health = api.get("/healthz")
 
     assert {(one.status_code, b"database cannot be reached" in one.content) for one in answers} == {(503, True)}

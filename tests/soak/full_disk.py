@@ -95,4 +95,11 @@ def test_a_full_disk_is_named_acknowledges_nothing_falsely_and_passes(disk, tmp_
         assert stored(turnlight) == expected
         log = turnlight.log.read_text()
         assert 'File "' not in log, log[-3000:]
+
+        turnlight.stop()
+        turnlight.run("backup", tmp_path / "copy")
+        fill(disk / "ballast")
+        assert FULL in turnlight.run("restore", "--replace", tmp_path / "copy", check=False).stderr
+        (disk / "ballast").unlink()
+        assert stored(turnlight) == expected
         print(f"{database}: refused from requests {list(refused.values())}; {len(log.splitlines())} log lines")
