@@ -7,7 +7,7 @@ from tests.e2e.checks import create_account
 
 def test_the_admin_and_the_api_docs_work_and_injected_markup_does_not(turnlight, page):
     create_account(page, turnlight.start("serve", "--no-worker"))
-    for path in ("", "auth/user/", "auth/user/1/change/", "projects/project/1/change/", "projects/project/1/delete/"):
+    for path in ("", "auth/user/", "auth/user/1/change/", "projects/project/1/change/", "health"):
         assert page.goto(f"{turnlight.url}/admin/{path}").ok
 
     page.goto(f"{turnlight.url}/api/docs")
