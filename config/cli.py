@@ -17,6 +17,7 @@ Usage: turnlight COMMAND [OPTIONS]
   worker         Run background workers alone
   backup         Write a copy of the database, while it runs
   restore        Fill the database from a backup
+  vacuum         Rewrite the database's files without what was deleted
   rotatekey      Encrypt the stored secrets with a new key
 
 `turnlight COMMAND --help` lists a command's options; `turnlight help` lists Django's own commands too.

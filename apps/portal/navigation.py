@@ -14,7 +14,7 @@ SECTIONS = (
     ("sources", "Sources", "sources"),
     ("judge-settings", "Judge", "judge"),
 )
-SETTINGS = (("members", "Members"), ("api-keys", "API keys"), ("audit-log", "Audit log"))
+SETTINGS = (("members", "Members"), ("api-keys", "API keys"), ("privacy", "Privacy"), ("audit-log", "Audit log"))
 
 
 @dataclass

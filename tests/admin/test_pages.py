@@ -9,7 +9,6 @@ from django.urls import reverse
 
 from apps.connections.models import Connection
 from apps.conversations.admission import retract
-from apps.conversations.barring import Kind, keyed_bar
 from apps.conversations.models import Session
 from apps.core import admin_base
 from apps.core.background import run_due_work
@@ -27,6 +26,7 @@ from apps.insights.themes.backlog import Failure, store_themes
 from apps.insights.themes.question import Named
 from apps.llm.models import KnownModel
 from apps.operations.notices.channels import create_channel
+from apps.privacy.erasure import erase
 from apps.projects.models import Identity, Member, ResetRequest
 from apps.projects.services import create_project
 from apps.projects.team.invitations import invite
@@ -59,7 +59,7 @@ def fill_every_table(project, api, model):
     start_replay(active, revision=active.revision, kind="retry")
     store(project, turn("new"))
     pause(project.pk, 60)
-    keyed_bar(project.pk).add([(Kind.USER, "erased")])
+    erase(project, user_id="erased")
     KnownModel.objects.create(project=project, fingerprint="f" * 64, capabilities={})
     project.incidents.create(kind="spent_budget", title=MARKUP, opened_at=MONDAY)
     create_channel(project, type="webhook", address=f"{model.url}/hook", kinds=[]).deliveries.create(notice={})
