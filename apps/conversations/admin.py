@@ -1,7 +1,10 @@
 """Sessions themselves are registered by `evaluation`, which has their action."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import Q
+from django.http import HttpRequest
 
 from apps.conversations.models import (
     DirtyDay,
@@ -31,6 +34,13 @@ class SessionRowAdmin(LargeTableAdmin):
 
     search_help_text = "A whole session id, or the row's own id."
 
+    def get_ordering(self, request: HttpRequest) -> Any:
+        """The order in which an index has a project's sessions. In any other, all of them would be read and sorted."""
+        for path in ("session__", *([""] if self.model is Session else [])):
+            if f"{path}project__id__exact" in request.GET:
+                return (f"-{path}dated_at", "-pk")
+        return super().get_ordering(request)
+
     def matching(self, term: str) -> Q:
         named = Session.objects.filter(in_any_project()).identified_by(session_id=term)
         return super().matching(term) | self.of_sessions(list(named.values_list("pk", flat=True)))
@@ -42,7 +52,7 @@ class SessionRowAdmin(LargeTableAdmin):
 @admin.register(Turn)
 class TurnAdmin(SessionRowAdmin):
     columns = ("origin", "session", "project", "created_at", "source", "agent_version", "size")
-    list_filter = ("project", "holdout", "evaluation_only")
+    list_filter = ("session__project", "holdout", "evaluation_only")
     search_help_text = "A whole session id, request id or record id, or the row's own id."
 
     def matching(self, term: str) -> Q:

@@ -44,7 +44,11 @@ else:
         "keepalives_idle": 20,
         "keepalives_interval": 5,
         "keepalives_count": 4,
-        "options": "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4",
+        "options": (
+            "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4 "
+            # The planner's defaults suit reports on spinning disks: it compiles queries, and prefers whole tables.
+            "-c jit=off -c random_page_cost=1.1"
+        ),
         **_database.get("OPTIONS", {}),
         # The pool doubles its wait between attempts until it gives up, and starts afresh when a connection is wanted.
         "pool": {"min_size": 1, "max_size": env.int("TURNLIGHT_DATABASE_CONNECTIONS", 16), "reconnect_timeout": 1},
