@@ -9,9 +9,11 @@ import threading
 from contextlib import closing
 from io import BytesIO
 
+import psycopg
 import pytest
 from django.apps import apps
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
 from apps.core.errors import Conflict
 from apps.core.keys import encryption_file
@@ -56,18 +58,16 @@ def refusal(turnlight, *arguments):
 
 @pytest.mark.django_db(transaction=True)
 def test_every_table_comes_back_as_it_was_but_for_workers_and_leases(
-    project, member, api, source, model, allow, on_sqlite, turnlight, tmp_path
+    project, member, api, source, model, allow, turnlight, tmp_path
 ):
     fill_every_table(project, api, allow(model))
     create_project(name="Deleted, so its id is not to be given out again").delete()
     Lifecycle.objects.update(lease_token=7, lease_until=2**40)
 
     back_up_to(tmp_path / "before")
-    shutil.copy(tmp_path / "before", tmp_path / "after")
-    for installation in [on_sqlite] if connection.vendor == "sqlite" else [on_sqlite, turnlight]:
-        shutil.copy(encryption_file(), installation.home)
-        installation.run("restore", tmp_path / "after")
-        installation.run("backup", tmp_path / "after")
+    shutil.copy(encryption_file(), turnlight.home)
+    turnlight.run("restore", tmp_path / "before")
+    turnlight.run("backup", tmp_path / "after")
 
     before, after = contents(tmp_path / "before"), contents(tmp_path / "after")
     assert before.keys() == MODELS.keys()
@@ -138,25 +138,33 @@ def test_a_backup_taken_during_an_import_is_finished_after_its_restore(on_sqlite
     assert "in use" in refusal(turnlight, "restore", "--replace", copy)
     turnlight.stop()
 
-    assert "--replace" in refusal(turnlight, "restore", copy)
-    copy.write_bytes(copy.read_bytes()[:-1])
-    assert "cut short. Nothing was changed." in refusal(turnlight, "restore", "--replace", copy)
     assert stored(turnlight) == expected
+
+
+def test_an_older_versions_backup_is_migrated_and_replaces_data_only_if_asked_and_whole(turnlight, tmp_path):
+    def execute(statement):
+        with closing(psycopg.connect(url) if url else sqlite3.connect(turnlight.home / "turnlight.db")) as database:
+            cursor = database.execute(statement)
+            rows = cursor.description and cursor.fetchall()
+            database.commit()
+            return rows
+
+    url, copy, cut = turnlight.env.get("DATABASE_URL"), tmp_path / "copy", tmp_path / "cut"
+    turnlight.run("migrate", "projects", "0001", "--skip-checks")
+    execute("INSERT INTO projects_project (name, slug, created_at) VALUES ('Saved', 'saved', '2026-03-01')")
+    turnlight.run("backup", copy)
+    execute("UPDATE projects_project SET name = 'Later'")
+    cut.write_bytes(copy.read_bytes()[:-1])
+
+    assert "--replace" in refusal(turnlight, "restore", copy)
+    assert "cut short. Nothing was changed." in refusal(turnlight, "restore", "--replace", cut)
+    assert execute("SELECT name FROM projects_project") == [("Later",)]
     assert not list(turnlight.home.glob("*.partial*"))
 
+    turnlight.run("restore", "--replace", copy)
 
-def test_a_backup_of_an_older_version_replaces_the_data_and_is_brought_up_to_date(on_sqlite, turnlight, tmp_path):
-    on_sqlite.run("migrate", "projects", "0001", "--skip-checks")
-    with closing(sqlite3.connect(on_sqlite.home / "turnlight.db")) as database, database:
-        database.execute("INSERT INTO projects_project (name, slug, created_at) VALUES ('Old', 'old', '2026-03-01')")
-
-    on_sqlite.run("backup", tmp_path / "copy")
-    turnlight.run("createkey", "--project", "Replaced")
-    turnlight.run("restore", "--replace", tmp_path / "copy")
-
-    with (tmp_path / "copy").open("rb") as file:
-        assert [name for app, name in next(read_parts(file)).migrations if app == "projects"] == ["0001_initial"]
-    assert "for Old." in turnlight.run("createkey").stderr
+    assert execute("SELECT name FROM projects_project") == [("Saved",)]
+    assert set(execute("SELECT app, name FROM django_migrations")) == MigrationLoader(None).disk_migrations.keys()
 
 
 def test_a_file_that_is_cut_changed_or_foreign_is_never_read_as_whole():

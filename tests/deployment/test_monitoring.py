@@ -4,12 +4,12 @@ import logging
 from io import StringIO
 
 import pytest
+from django.template import Template
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from apps.core.background import run_due_work
 from apps.operations import metrics
-from apps.projects import views
 from apps.projects.services import create_key, first_account_token
 from config.logs import JsonFormatter, QuietOutages, TextFormatter
 from tests.llm.conftest import use
@@ -74,7 +74,8 @@ def logged():
 
 
 def test_logs_name_routes_and_errors_but_no_link_and_no_text(db, logged, caplog, monkeypatch):
-    def fail(*arguments, **options):
+    def fail_once(*arguments, **options):
+        monkeypatch.undo()
         try:
             int(said)
         except ValueError as error:
@@ -86,7 +87,7 @@ def test_logs_name_routes_and_errors_but_no_link_and_no_text(db, logged, caplog,
 
     assert client.post(f"/setup/{token}?q=4111").status_code == 403
     assert client.get(f"/setup/{token}/é").status_code == 404
-    monkeypatch.setattr(views, "render", fail)
+    monkeypatch.setattr(Template, "render", fail_once)
     assert client.get(f"/setup/{token}").status_code == 500
 
     lines, text = logged()

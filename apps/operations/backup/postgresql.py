@@ -69,7 +69,7 @@ def emptied() -> Iterator[None]:
     with transaction.atomic():
         if holds_data():
             apps = {app for (app,) in _run("SELECT app FROM django_migrations")}
-            if apps and not {"core", "conversations"} <= apps:
+            if apps and "projects_apikey" not in connection.introspection.table_names():
                 raise Conflict("This database belongs to another program. Give Turnlight one of its own.")
             # By name, since a newer version may have made tables that this one does not know.
             prefixes = [f"{app}_" for app in (*apps, "django")]

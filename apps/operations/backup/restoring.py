@@ -7,7 +7,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import DataError, IntegrityError, connection
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Max, Model
+from django.db.models import Model
 
 from apps.core import bulk, keys, rotation
 from apps.core.database import migrate, require_known, schema_lock
@@ -79,8 +79,7 @@ def _load(tables: dict[str, type[Model]], parts: Iterator[Part]) -> int:
         raise
     for name, table in loaded.items():
         if counter := tables[name]._meta.auto_field:
-            highest = tables[name]._base_manager.aggregate(id=Max("pk"))["id"] or 0
-            engine().set_last_id(name, counter.column, max(table.last_id, highest))
+            engine().set_last_id(name, counter.column, table.last_id)
     return count
 
 

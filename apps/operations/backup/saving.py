@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import msgspec
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
+from django.db.models import Max, Model
 
 from apps.core.database import require_known, schema_lock
 from apps.core.errors import Conflict, NotFound
@@ -44,11 +45,19 @@ def _parts() -> Generator[Part, None, None]:
     key = installation and installation._base_manager.values_list("encryption_fingerprint", flat=True).first()
     yield Header(made_at=time.time(), migrations=sorted(migrations), key_fingerprint=key)
     for name, model in tables.items():
-        fields, counter = fields_of(model), model._meta.auto_field
-        yield Table(name, list(fields), engine().last_id(name, counter.column) if counter else 0)
+        fields = fields_of(model)
+        yield Table(name, list(fields), _last_id(model))
         with closing(engine().read_rows(name, list(fields.values()))) as rows:
             yield from map(Rows, _batches(to_portable(list(fields.values()), rows)))
     yield End()
+
+
+def _last_id(model: type[Model]) -> int:
+    if not (counter := model._meta.auto_field):
+        return 0
+    # PostgreSQL's counter does not follow a row that was given its id.
+    highest = model._base_manager.aggregate(id=Max("pk"))["id"] or 0
+    return max(highest, engine().last_id(model._meta.db_table, counter.column))
 
 
 def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[msgspec.Raw]]:
