@@ -30,7 +30,7 @@ class UnsupportedEncoding(InvalidInput):
 
 
 def allow(request: HttpRequest, limit: int, advice: str = "") -> None:
-    body: _Body = request._stream  # type: ignore[attr-defined]
+    body: _Body = request._stream  # type: ignore[assignment]
     body.limit, body.advice = limit, advice
 
 
@@ -62,7 +62,7 @@ class BodyLimits(MiddlewareMixin):
                 meta["CONTENT_LENGTH"] = str(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
             else:
                 length = 0
-        request._stream = _Body(meta["wsgi.input"].read, length)  # type: ignore[attr-defined]
+        request._stream = _Body(meta["wsgi.input"].read, length)  # type: ignore[assignment]
         _leave_form_unread(request)
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:

@@ -28,7 +28,8 @@ def counts_by_source(ids: Collection[int]) -> dict[int, dict[str, int]]:
     records = InboxRecord.objects.filter(stream=OuterRef("pk"))
     count = Func(template="count(*)", output_field=IntegerField())
     counts = {name: records.filter(state__in=states).values(n=count) for name, states in _COUNTED.items()}
-    return {row.pop("pk"): row for row in Source.objects.filter(pk__in=ids).values("pk", **counts)}
+    rows = Source.objects.filter(pk__in=ids).annotate(**counts).values_list("pk", *counts)
+    return {pk: dict(zip(counts, row, strict=True)) for pk, *row in rows}
 
 
 def status_of(source: Source) -> dict[str, Any]:

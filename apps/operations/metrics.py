@@ -86,7 +86,7 @@ def _judging() -> Iterator[Metric]:
         "input_tokens": ("model_input_tokens", "Tokens sent to models."),
         "output_tokens": ("model_output_tokens", "Tokens that models wrote."),
     }
-    usage = Usage.objects.values_list("project__slug", "purpose").annotate(*map(Sum, columns)).order_by()
+    usage = Usage.objects.values_list("project__slug", "purpose").annotate(*(Sum(name) for name in columns)).order_by()
     for place, (name, text) in enumerate(columns.values(), 2):
         yield _counter(name, text, ("project", "purpose"), [(*row[:2], row[place]) for row in usage])
 

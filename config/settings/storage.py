@@ -12,8 +12,8 @@ TURNLIGHT_SECRET_KEY = env.str("TURNLIGHT_SECRET_KEY", "")
 TURNLIGHT_ENCRYPTION_KEYS = env.str("TURNLIGHT_ENCRYPTION_KEYS", "").replace(",", " ").split()
 try:
     SECRET_KEY = TURNLIGHT_SECRET_KEY or next(iter(read_keys(TURNLIGHT_HOME / "secret.key")), None) or new_secret_key()
-except WrongKey as error:
-    raise SystemExit(str(error)) from None
+except WrongKey as _error:
+    raise SystemExit(str(_error)) from None
 
 TURNLIGHT_METRICS_TOKEN = env.str("TURNLIGHT_METRICS_TOKEN", "")
 

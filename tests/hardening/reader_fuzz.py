@@ -28,9 +28,21 @@ ODD_VALUES = [
 ]
 ODD_BYTES = [*(bytes([byte]) for byte in b'\0\xff\x80"\\,;\t\r\n[]{}:'), b"\xef\xbb\xbf", b"\xed\xa0\x80", b"\xff" * 9]
 CHAT_TABLES = [
-    [{"session_id": "s", "role": role, "content": "Hi", "date": "13/01/2026", "time": "10:00"} for role in ("user", "bot")],
-    [{"user_id": "u", "question": "Hi", "answer": "Yes", "timestamp": 1_772_359_300, "retrieved_learnings": [], "turn": 1}],
-]  # fmt: skip
+    [
+        {"session_id": "s", "role": role, "content": "Hi", "date": "13/01/2026", "time": "10:00"}
+        for role in ("user", "bot")
+    ],
+    [
+        {
+            "user_id": "u",
+            "question": "Hi",
+            "answer": "Yes",
+            "timestamp": 1_772_359_300,
+            "retrieved_learnings": [],
+            "turn": 1,
+        }
+    ],
+]
 
 
 @cache

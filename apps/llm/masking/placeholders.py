@@ -57,7 +57,8 @@ def _masked(sources: list[str], scans: Sequence[Scan]) -> list[str]:
     results = []
     for source, (plain, found) in zip(sources, scans, strict=True):
         hidden = [*filter(names.is_private, found), *(find_again(plain.text, keys) if keys else ())]
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for each in _apart(hidden):
             parts += source[done : plain.in_source(each.start)], names.of(each)
             done = plain.in_source(each.end)

@@ -66,7 +66,7 @@ def _load(tables: dict[str, type[Model]], parts: Iterator[Part]) -> int:
                     _clear(table, tables)
                 elif isinstance(part, Rows) and table:
                     fields = [fields_of(tables[table.name])[column] for column in table.columns]
-                    bulk.insert(tables[table.name], table.columns, list(from_portable(fields, part.values)))
+                    bulk.insert(tables[table.name], table.columns, [*map(tuple, from_portable(fields, part.values))])
                     count += len(part.values)
             if loaded.keys() != tables.keys():
                 raise damaged()

@@ -42,7 +42,7 @@ def _parts() -> Generator[Part, None, None]:
     require_known(migrations, loader, subject="The database")
     tables = models_by_table(loader, migrations)
     installation = tables.get(Installation._meta.db_table)
-    key = installation and installation._base_manager.values_list("encryption_fingerprint", flat=True).first()
+    key = installation._base_manager.values_list("encryption_fingerprint", flat=True).first() if installation else None
     yield Header(made_at=time.time(), migrations=sorted(migrations), key_fingerprint=key)
     for name, model in tables.items():
         fields = fields_of(model)

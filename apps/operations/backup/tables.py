@@ -35,7 +35,7 @@ def models_by_table(loader: MigrationLoader, migrations: Collection[tuple[str, s
 
 
 def fields_of(model: type[models.Model]) -> dict[str, Field]:
-    return {field.column: field for field in model._meta.local_concrete_fields if not field.generated}
+    return {str(field.column): field for field in model._meta.local_concrete_fields if not field.generated}
 
 
 def to_portable(fields: Sequence[Field], rows: Iterable[Sequence[Any]]) -> Iterable[Sequence[Any]]:

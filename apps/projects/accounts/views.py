@@ -79,7 +79,7 @@ def forgot_password(request: HttpRequest) -> HttpResponse:
 
 
 class ChoosePassword(PasswordResetConfirmView):
-    form_class = ChoosePasswordForm
+    form_class = ChoosePasswordForm  # type: ignore[assignment]
     template_name = "registration/choose.html"
     success_url = reverse_lazy("login")
 

@@ -46,7 +46,6 @@ POSTGRESQL = [
 def create_index(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
     for statement in SQLITE if schema_editor.connection.vendor == "sqlite" else POSTGRESQL:
         schema_editor.execute(statement, None)
-    schema_editor.execute(f"{LOG} SELECT project_id, id FROM conversations_session")
 
 
 class Migration(migrations.Migration):

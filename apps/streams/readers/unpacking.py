@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import zlib
-from io import BufferedReader, RawIOBase
+from io import BufferedIOBase, BufferedReader, RawIOBase
 from typing import IO, Any
 
 from apps.core.errors import InvalidInput
@@ -56,7 +56,7 @@ def open_text(file: IO[bytes]) -> tuple[IO[bytes], str]:
     return stream, text
 
 
-def _refuse_bomb(stream: BufferedReader, file: IO[bytes]) -> None:
+def _refuse_bomb(stream: BufferedIOBase, file: IO[bytes]) -> None:
     """Unpack the beginning and drop it, which is far quicker than reading it as rows."""
     try:
         while file.tell() * MAX_EXPANSION < FREE_EXPANSION and stream.read1(MIB):
