@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import django
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,6 +30,9 @@ def main():
     parser.add_argument("parts", nargs="*", default=["table"], help=f"{', '.join(GROUPS)} (default: table)")
     pieces = [piece for part in parser.parse_args().parts for piece in GROUPS.get(part, [part])]
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {database_version()}")
+    # The helpers that are shared with the tests import models.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
     with tempfile.TemporaryDirectory(prefix="turnlight-installed-") as folder:
         if "INSTALLED_COMMAND" not in os.environ:
             os.environ["INSTALLED_COMMAND"] = install(Path(folder))

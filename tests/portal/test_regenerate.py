@@ -50,9 +50,10 @@ def test_failed_learnings_tags_and_shadows_are_shown_and_retried(portal, project
     run_due_work()
 
     page = Page(portal.get(URL))
-    [retry] = [form for form in page.all("form") if "gave up" in form.text]
+    [foot] = [each for each in page.all(cls="card-foot") if "gave up" in each.text]
+    [retry] = [form for form in page.all("form") if form.text == "Retry"]
     [link] = [link for link in page.all("a") if "unfinished=1" in link["href"]]
-    assert "of 2 sessions. 1 shadow comparison failed." in retry.text
+    assert "of 2 sessions. 1 shadow comparison failed." in foot.text
     assert {row["session_id"] for row in listed(portal, link["href"])} == {"learnt", "tagged"}
 
     model.answer = agreeable
