@@ -12,6 +12,8 @@ A record always has these keys:
     metadata, span_attributes (name, type), metrics (start, end), scores, native    objects
     tags             a list
     error            any JSON value, null when there was none
+
+`native.withheld` lists `input` or `output` where that is null only because the provider did not send it.
 """
 
 from contextlib import suppress

@@ -8,7 +8,7 @@ from apps.connections.providers.records import Record
 from apps.conversations.turns import MAX_ID_LENGTH
 
 from .pointers import Pointer, opened, scalar_text
-from .values import MAX_TEXT_LENGTH, TEXT_TRANSFORMS, Convert, Fault, completion, moment
+from .values import MAX_TEXT_LENGTH, TEXT_TRANSFORMS, Convert, Fault, completion, is_error_text, moment
 
 SPOKEN_FIELDS = ("input", "output", "shadow")
 MESSAGE_TRANSFORMS = ("last_user_message", "last_agent_message")
@@ -47,6 +47,7 @@ class Field(Struct, eq=False):
     constant: str = ""
     related: Related | None = None
     reads_messages: bool = False
+    is_reply: bool = False
 
     def read(self, span: Record) -> tuple[Any, Pointer | None]:
         """The field's value in one span, or a Fault, and the pointer that led to it."""
@@ -54,9 +55,13 @@ class Field(Struct, eq=False):
         for pointer in self.pointers:
             value = pointer.get(span)
             if value is None:
+                if pointer.is_withheld(span):
+                    return Fault.WITHHELD, None
                 continue
             value = self.convert(value)
             if type(value) is str:
+                if self.is_reply and is_error_text(value, span["error"]):
+                    return Fault.FAILED, pointer
                 return (value if len(value) <= self.max_length else Fault.TOO_LONG), pointer
             if value is Fault.INVALID:
                 failure = value, pointer
@@ -141,7 +146,8 @@ def _rule(rule: dict[str, Any], version: int) -> Rule:
             MAX_TEXT_LENGTH if name in SPOKEN_FIELDS else MAX_ID_LENGTH,
             field["constant"],
             related.get(field["scope"]),
-            field["transform"] in MESSAGE_TRANSFORMS,
+            reads_messages=field["transform"] in MESSAGE_TRANSFORMS,
+            is_reply=name == "output",
         )
         for name, field in rule["fields"].items()
     }

@@ -9,12 +9,12 @@ from apps.core.hashing import hash64
 
 from .compile import Rule
 from .dialects import INTERNAL_ROLES, Message, known_role, latest_first, message_of, read_message
-from .pointers import opened, scalar_text
+from .pointers import Pointer, opened, scalar_text
 from .reading import Reading
 from .references import capture
 from .spans import started
 from .tools import described, paired
-from .values import MAX_TEXT_LENGTH, Fault, moment
+from .values import MAX_TEXT_LENGTH, Fault, is_error_text, moment
 
 MAX_MESSAGES = 20_000
 _MAX_SEQUENCE = 2**53
@@ -84,7 +84,7 @@ def message_event(reading: Reading, rule: Rule, time: float) -> list[NewMessage]
         reading.hold("missing_sequence" if sequence is None else "invalid_sequence")
     item = rule.event_message.get(reading.speaker)
     if item is None:
-        reading.hold("missing_messages")
+        _lack_messages(reading, rule.event_message)
         return []
     errors = reading.errors
     said = _spoken([opened(item) if rule.version >= 3 else item], reading, rule, time)
@@ -126,9 +126,11 @@ def _conversation(reading: Reading, rule: Rule, time: float) -> Said:
         items = opened(items)
         while type(items) is list and len(items) == 1 and type(items[0]) is list and not read_message(items[0]):
             items = items[0]
-    if type(items) is not list or not 0 < len(items) <= MAX_MESSAGES:
-        listed = "too_many_messages" if items else "missing_messages"
-        reading.hold(listed if items is None or type(items) is list else "invalid_messages")
+    if items is None or items == []:
+        _lack_messages(reading, rule.messages)
+        return []
+    if type(items) is not list or len(items) > MAX_MESSAGES:
+        reading.hold("too_many_messages" if type(items) is list else "invalid_messages")
         return []
     errors = reading.errors
     said = _spoken(items, reading, rule, time)
@@ -141,6 +143,10 @@ def _conversation(reading: Reading, rule: Rule, time: float) -> Said:
         elif len(roles) == 1 and not rule.allow_user_only:
             reading.hold("missing_output" if USER in roles else "missing_input")
     return said
+
+
+def _lack_messages(reading: Reading, pointer: Pointer | None) -> None:
+    reading.hold(Fault.WITHHELD.value if pointer and pointer.is_withheld(reading.speaker) else "missing_messages")
 
 
 def _append_reply(said: Said, reading: Reading, rule: Rule, time: float) -> None:
@@ -183,6 +189,8 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
         if rule.message_references and (listed := rule.message_references.get(item)) is not None:
             reading.captured = capture(opened(listed), rule)
             new.learnings = reading.captured[1]
+    if said and said[-1][1].role == AGENT and is_error_text(said[-1][1].content, reading.speaker["error"]):
+        said.pop()
     return said
 
 

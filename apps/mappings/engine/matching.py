@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 
+from msgspec.structs import replace
+
 from apps.connections.providers.records import Record
 from apps.conversations.turns import AGENT
 
@@ -32,6 +34,8 @@ def choose_rule(mapping: CompiledMapping, reading: Reading) -> Rule | None:
         if may_have_rivals and record["id"] in tree.once(("rivals", rule), lambda: _rivals(rule, tree)):
             reading.hold("rival_replies")
         return rule if not rule.authority or _find_speaker(rule, reading) else None
+    elif "withheld" in record["native"] and any(_lacks_only_a_payload(rule, record, tree) for rule in mapping.rules):
+        reading.hold(Fault.WITHHELD.value)
     elif not mapping.excludes_unmatched:
         reading.hold("no_matching_rule")
     elif not tree.roots and any(_lacks_only_a_root(rule, record, tree) for rule in mapping.rules):
@@ -74,6 +78,12 @@ def _lacks_only_a_root(rule: Rule, span: Record, tree: SpanTree) -> bool:
     if place is not None and tree.outline.parents[place] >= 0:
         return False
     return _has_texts(rule, span)
+
+
+def _lacks_only_a_payload(rule: Rule, span: Record, tree: SpanTree) -> bool:
+    """Whether the span meets every condition that can be tested without what the provider withheld."""
+    testable = tuple(test for test in rule.when if test.on_root or not test.pointer.is_withheld(span))
+    return _matches(replace(rule, when=testable), span, tree) is not False
 
 
 def _is_lookalike(mapping: CompiledMapping, span: Record, tree: SpanTree) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from apps.connections.providers.records import Record
 from apps.core.jsontext import InvalidJSON, decode
 
 _MAX_ENCODINGS = 4
@@ -31,6 +32,10 @@ class Pointer:
                     return None
             value = value.get(key)
         return value
+
+    def is_withheld(self, span: Record) -> bool:
+        """Whether it leads into an input or output that the provider has, but did not send."""
+        return self.keys[0] in span["native"].get("withheld", ())
 
 
 def child_path(path: str, key: str | int) -> str:

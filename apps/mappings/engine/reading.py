@@ -86,7 +86,7 @@ class Reading:
             self.exclude(value.value)
         elif value is Fault.MISSING and field.name == "completion" and field.pointers:
             self.wait("not_finished")
-        elif value is not Fault.MISSING or may_arrive or not may_be_absent:
+        elif value not in (Fault.MISSING, Fault.FAILED) or may_arrive or not may_be_absent:
             (self.wait if may_arrive else self.hold)(value.value.format(field.name))
         return None
 

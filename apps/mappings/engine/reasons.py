@@ -120,7 +120,12 @@ REASONS = {
     ),
     "appended_late": Reason("Added at the end", "It arrived after later messages had been imported."),
     "preview_shortened": Reason("Shortened for this preview", "The import keeps all of it."),
-    "span_failed": Reason("The span ended in an error", "The record shows the error. A turn needs a reply."),
+    "span_failed": Reason("The span ended in an error", "The record shows the error, whose text is never a reply."),
+    "payload_withheld": Reason(
+        "The provider sent a link in place of the text",
+        "LangSmith keeps this run's input or output in its blob storage, and Turnlight follows no such link. "
+        "Export the run with its text, and upload that as a file.",
+    ),
     "path_enters_json_text": Reason(
         "A path leads into JSON that was logged as text", "Only mapping version 3 steps into such text."
     ),

@@ -14,6 +14,8 @@ from .values import Fault, completion
 
 T = TypeVar("T")
 
+_TELLING_FAULTS = (Fault.WITHHELD, Fault.FAILED, Fault.TOO_LONG, Fault.INVALID)
+
 
 def started(span: Record) -> float:
     start = span["metrics"].get("start")
@@ -106,7 +108,7 @@ class SpanTree:
         found = [reading for reading in readings if type(reading[0]) is not Fault]
         if not found:
             faults = {value for value, _ in readings}
-            return next((fault for fault in (Fault.TOO_LONG, Fault.INVALID) if fault in faults), Fault.MISSING), None
+            return next((fault for fault in _TELLING_FAULTS if fault in faults), Fault.MISSING), None
         return found[0] if all(value == found[0][0] for value, _ in found) else (Fault.AMBIGUOUS, None)
 
 

@@ -11,7 +11,7 @@ from apps.conversations.turns import AGENT, USER
 from apps.core.times import LATEST_TIME
 
 from .dialects import TOOL, block_text, latest_first, read_message
-from .pointers import opened, scalar_text
+from .pointers import children, opened, scalar_text
 from .reprs import is_repr
 
 MAX_TEXT_LENGTH = 100_000
@@ -23,6 +23,7 @@ FINISHED_WORDS = frozenset(
 )
 
 _JSON_START = re.compile(r'\s{0,20}(\{\s{0,20}"|\[\s{0,20}[\[{]?\s{0,20}["{])')
+_ERROR_START = re.compile(r"\W{0,20}(?:[\w.]{0,80}(?:error|exception)(?:[:(]| code\b)|traceback \()", re.IGNORECASE)
 _first_value = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -34,6 +35,8 @@ class Fault(Enum):
     TOO_LONG = "{}_too_long"
     AMBIGUOUS = "ambiguous_{}"
     TOOL_STEP = "tool_step"
+    FAILED = "span_failed"
+    WITHHELD = "payload_withheld"
 
 
 Convert = Callable[[Any], Any]
@@ -114,6 +117,20 @@ def is_data(text: str) -> bool:
         return not text[_first_value(text)[1] :].lstrip()[:1].strip("{[,")
     except (ValueError, RecursionError):
         return True
+
+
+def is_error_text(text: str, error: Any) -> bool:
+    """Whether a span's output only repeats its error, as some SDKs have it do. A failed span may also have a reply."""
+    if not error:
+        return False
+    text = text.strip()
+    for part in (error, *(value for _, value in children(error))):
+        if type(part) is str and (lines := part.strip().splitlines()):
+            # The exception's message, after its type, opens or closes a traceback.
+            messages = (line.partition(": ")[2].strip() or line for line in (lines[0], lines[-1]))
+            if text in part or any(message in text for message in messages):
+                return True
+    return _ERROR_START.match(text) is not None
 
 
 def shortened(text: str, limit: int) -> str:

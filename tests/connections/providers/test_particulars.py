@@ -175,3 +175,15 @@ def test_links_lead_to_the_providers_own_pages(name, link):
     provider = make_provider(name, Credentials(REGIONS[name]["eu"], "key", "public"), unsendable)
 
     assert provider.trace_url(ExternalProject("p", "w", "Support"), "a/b", "row") == link
+
+
+def test_langsmith_v1_marks_a_payload_that_came_only_as_a_link(connect):
+    link = {"ROOT": {"presigned_url": "/public/download?jwt=signed"}}
+    with LangSmithStandIn(old=True) as server:
+        add_turn(server, "a", output="Hello")
+        [run] = (entry.row for entry in server.spans.entries.values())
+        server.add([run | {"outputs": {}, "inputs_s3_urls": link, "outputs_s3_urls": link}])
+        [record] = read_all(connect(server).read_window)
+
+    assert (record["input"], record["output"], record["native"]["withheld"]) == ("Hi", None, ["output"])
+    assert "signed" not in str(record)

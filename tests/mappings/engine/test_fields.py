@@ -4,7 +4,7 @@ import pytest
 
 from apps.connections.providers.records import unreadable_record
 from apps.conversations.turns import LearningUse
-from tests.mappings.engine.helpers import NOW, agent, mapping, one, rule, run, state, stored, texts, turn, user
+from tests.mappings.engine.helpers import NOW, agent, mapping, one, rule, run, state, stored, texts, turn, user, where
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
 BLOCKS = [
@@ -224,3 +224,63 @@ def test_turns_with_one_time_follow_their_exact_starts(step):
 
 def test_a_blank_path_leaves_a_field_unmapped_whatever_its_fallback():
     assert state(one(mapping(rule({"user": {"fallback": "/id"}})), turn())) == ("held", "missing_user")
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "agent.py", line 7, in run\nValueError: no such order'
+
+
+@pytest.mark.parametrize(
+    ("error", "output"),
+    [
+        ("Request timed out", "Request timed out"),
+        ("Request timed out", "Error: Request timed out"),
+        (TRACEBACK, "no such order"),
+        (TRACEBACK, "The run failed with no such order."),
+        ("KeyError: 'total'\nTraceback (most recent call last):\n  File 'agent.py'", "Failed on 'total'"),
+        ({"type": "Timeout", "message": "took over 30 s"}, "The call took over 30 s"),
+        ("status 500", "openai.APIError: the server is overloaded"),
+        (True, "Error code: 429"),
+    ],
+)
+def test_a_failed_spans_error_text_is_never_the_reply(error, output):
+    last_message = rule({"output": {"path": "/output", "transform": "last_agent_message"}})
+    listed = rule(turn_layout="turn_array", messages_path="/output")
+    failed, as_messages = turn(output=output, error=error), turn(output=[user("Hi"), agent(output)], error=error)
+
+    assert state(one(mapping(), failed)) == ("held", "span_failed")
+    assert state(one(mapping(last_message, version=3), as_messages)) == ("held", "span_failed")
+    assert state(one(mapping(listed), as_messages)) == ("held", "missing_output")
+    assert texts(one(mapping(rule(allow_user_only=True)), failed)) == ["Hi there"]
+    assert texts(one(mapping(), turn(output=output)))[1] == output
+
+
+def test_what_the_agent_said_despite_an_error_is_its_reply():
+    assert (
+        texts(one(mapping(), turn(output="Sorry, try again later.", error=TRACEBACK)))[1] == "Sorry, try again later."
+    )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"allow_user_only": True},
+        {"when": [{"path": "/output/answer", "op": "exists"}]},
+        {"turn_layout": "turn_array", "messages_path": "/output/messages"},
+    ],
+)
+def test_a_turn_whose_text_the_provider_withheld_is_held_and_says_so(settings):
+    withheld = turn(output=None, native={"withheld": ["output"]})
+
+    assert state(one(mapping(rule(**settings), unmatched="excluded"), withheld)) == ("held", "payload_withheld")
+
+
+def test_a_withheld_payload_holds_nothing_that_does_not_need_it():
+    roots = mapping(
+        rule({"input": {"path": "/metadata/asked"}}, when=[where("/is_root", "true")]), unmatched="excluded"
+    )
+    withheld = {"input": None, "native": {"withheld": ["input"]}}
+
+    outcomes = run(roots, [turn("a", metadata={"asked": "Hi"}, **withheld), turn("b", parent="a", **withheld)])
+
+    assert [state(outcome) for outcome in outcomes] == [("ready",), ("excluded", "no_matching_rule")]

@@ -298,6 +298,26 @@ def test_later_turns_that_are_broken_unfinished_or_renamed_are_not_excluded():
     assert [outcome.disposition for outcome in run(compiled, later, final=False)] == ["held", "pending", "ready"]
 
 
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"output": "Error: the model is overloaded", "error": "the model is overloaded"},
+        {"output": {"error": {"message": "The model is overloaded."}}},
+        {"output": {"error_message": "The model is overloaded."}},
+    ],
+)
+def test_error_texts_in_the_sample_are_not_taken_for_replies(failure):
+    def spans_of(each):
+        result = failure if each.id in ("t2", "t4", "t7") else {"output": {"answer": each.answer}}
+        return [each.root(input=each.question, **result)]
+
+    records = traffic(spans_of)
+    proposal, compiled = proposed(records)
+
+    assert [rule["fields"]["output"]["path"] for rule in proposal.definition["rules"]] == ["/output/answer"]
+    assert [outcome.disposition for outcome in run(compiled, records)].count("held") == 3
+
+
 def test_a_broken_turn_in_the_sample_does_not_bend_the_rule():
     def spans_of(each):
         return [each.root(input=each.question, output=None if each.id == "t4" else each.answer), each.call()]

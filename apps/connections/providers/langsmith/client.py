@@ -42,6 +42,7 @@ _FIELDS = (
     *("id", "trace_id", "name", "run_type", "status", "start_time", "end_time"),
     *("inputs", "outputs", "error", "extra", "tags", "feedback_stats"),
 )
+_V1_FIELDS = [*_FIELDS, "parent_run_id", "inputs_s3_urls", "outputs_s3_urls"]
 _V2_FIELDS = [field.upper() for field in (*_FIELDS, "parent_run_ids", "metadata", "thread_id")]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -168,7 +169,7 @@ class LangSmith:
         request = {
             "session": [query.project_id],
             "start_time": to_iso(query.start),
-            "select": [*_FIELDS, "parent_run_id"],
+            "select": _V1_FIELDS,
             "order": "desc",
             "limit": min(query.limit, _MAX_V1_LIMIT),
             # `end_time` would bound when a run ended, not when it began.

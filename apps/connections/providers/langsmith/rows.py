@@ -35,6 +35,12 @@ def to_record(row: Any) -> Record:
     metadata = dict(as_object(get("metadata")) or as_object(as_object(get("extra")).get("metadata")))
     fill(metadata, "session_id", metadata.get("thread_id"), metadata.get("conversation_id"), get("thread_id"))
     kind = as_text(get("run_type")).lower()
+    payloads = {side: _unwrap(get(f"{side}s"), side) for side in ("input", "output")}
+    native = {key: value for key in _NATIVE if (value := get(key))}
+    # The links themselves are not kept: they are signed, and so are secrets.
+    if withheld := [side for side in payloads if not get(f"{side}s") and get(f"{side}s_s3_urls")]:
+        payloads |= dict.fromkeys(withheld)
+        native["withheld"] = withheld
     return {
         "id": id,
         "span_id": id,
@@ -42,8 +48,7 @@ def to_record(row: Any) -> Record:
         "span_parents": [parent] if parent else [],
         "is_root": not parent,
         "created": created,
-        "input": _unwrap(get("inputs"), "input"),
-        "output": _unwrap(get("outputs"), "output"),
+        **payloads,
         "metadata": metadata,
         "tags": as_list(get("tags")),
         "span_attributes": {"name": as_text(get("name")) or None, "type": kind if kind in ("llm", "tool") else "task"},
@@ -54,7 +59,7 @@ def to_record(row: Any) -> Record:
             for key, stats in as_object(get("feedback_stats")).items()
             if (average := as_number(as_object(stats).get("avg"))) is not None
         },
-        "native": {key: value for key in _NATIVE if (value := get(key))},
+        "native": native,
     }
 
 

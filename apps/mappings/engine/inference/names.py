@@ -20,6 +20,7 @@ _NOT_SPEECH = _set(
     "key token tokens tier fingerprint provider object description history summary title shadow effort choice "
     "documents docs sources rationale expected"
 )
+_NEVER_SAID = _set("system error errors exception traceback stacktrace")
 _PLUMBING = _set("tools schema usage headers header definitions functions serialized embedding embeddings")
 _ID_WORDS = _set("id uuid guid key ref identifier hash uid no number")
 _IDENTITIES = {
@@ -70,7 +71,7 @@ def side(path: str) -> str:
 def speech_hint(path: str, field: str) -> float | None:
     """How much the name of a plain text suggests the user's or the agent's words. None rules it out."""
     name = _name(path)
-    if not name or side(path) not in (field, "") or name[-1] in _NOT_SPEECH or "system" in words(path):
+    if not name or side(path) not in (field, "") or name[-1] in _NOT_SPEECH or not _NEVER_SAID.isdisjoint(words(path)):
         return None
     if not side(path):
         return 0

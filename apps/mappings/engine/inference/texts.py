@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..pointers import Pointer
-from ..values import TEXT_TRANSFORMS, Fault, is_data
+from ..values import TEXT_TRANSFORMS, Fault, is_data, is_error_text
 from .names import side, speech_hint
 from .sample import Span
 
@@ -62,7 +62,8 @@ def text_candidates(spans: Sequence[Span], field: str, *, replies: Source | None
     for span in spans:
         seen = _plain_texts(span, field) | (_questions(span, replies) if field == "input" else _replies(span))
         for path, sighting in seen.items():
-            by_path.setdefault(path, []).append(sighting)
+            if not (field == "output" and sighting.text and is_error_text(sighting.text, span.record["error"])):
+                by_path.setdefault(path, []).append(sighting)
     candidates = [_candidate(path, sightings, field) for path, sightings in by_path.items()]
     return sorted(
         (candidate for candidate in candidates if candidate.score > 0),
