@@ -90,7 +90,8 @@ class Cursor(models.Model):
         SCORES = "scores"
         SWEEP_SOON = "sweep_soon"
         SWEEP_LATER = "sweep_later"
-        SWEEP_LAST = "sweep_last"
+        SWEEP_DAY = "sweep_day"
+        SWEEP_WEEK = "sweep_week"
         LOOKUP = "lookup"
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="cursors", db_index=False)

@@ -104,6 +104,17 @@ def test_a_span_that_shows_up_late_is_found_and_takes_its_place(api, server, now
     assert Session.objects.get().revision > revision
 
 
+def test_a_span_that_shows_up_days_late_is_found(api, polled, now, later):
+    add_turn(polled, "first", now - 60)
+    source = Source(api, polled.connection_body).activate(mapping())
+    later(source, 6 * DAY)
+
+    add_turn(polled, "second", now + MINUTE)
+    later(source, DAY + 7 * HOUR)
+
+    assert texts()[::2] == ["Question first", "Question second"]
+
+
 def test_a_missing_root_holds_only_the_records_that_read_from_it(api, server, now, later):
     server.add_span(id="root", trace_id="root", name="app", start=now - 50, end=now - 40, metadata={"who": "u9"})
     add_turn(server, "a", now - 45, trace_id="root", parent_id="root", metadata={"chat": "s1"})

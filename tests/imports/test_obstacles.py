@@ -105,22 +105,20 @@ def test_a_trace_too_large_for_memory_is_mapped_in_parts_with_its_root(api, monk
 
 
 @pytest.mark.parametrize("filters", [[], TURNS], ids=["in a window", "in a lookup"])
-def test_a_row_too_large_for_any_page_is_passed_over_and_accounted_for(
-    api, braintrust, now, later, monkeypatch, filters
-):
-    braintrust.clock = lambda: now - HOUR
-    add_turn(braintrust, "before", now - 3 * DAY - 2)
-    add_turn(braintrust, "after", now - 3 * DAY + 2)
-    source = Source(api, braintrust.connection_body, filters=filters).activate(mapping(), work=False)
-    braintrust.add_span(
-        id="huge", trace_id="after", parent_id="after", name="step", start=now - 3 * DAY, input="x" * 9_000
-    )
+def test_a_row_too_large_for_any_page_costs_only_itself(api, server, now, later, monkeypatch, filters):
+    server.clock, moment, ids = lambda: now - HOUR, now - 3 * DAY, list("abcdef")
+    for id in ids[:3]:
+        add_turn(server, id, moment, session=id)
+    source = Source(api, server.connection_body, filters=filters).activate(mapping(), work=False)
+    server.add_span(id="cc", trace_id="c", parent_id="c", name="step", start=moment, input="x" * 9_000)
+    for id in ids[3:]:
+        add_turn(server, id, moment, session=id)
     monkeypatch.setattr(provider_api, "MAX_REPLY_BYTES", 8_000)
 
-    later(source, 10 * MINUTE, steps=10, until=backfill_is_complete)
+    later(source, MINUTE, steps=3, until=backfill_is_complete)
 
-    assert texts()[::2] == ["Question before", "Question after"]
-    assert [one["errors"] for one in source.held()] == [["unreadable_record"]]
+    assert [texts(id) for id in ids] == [[f"Question {id}", f"Answer {id}"] for id in ids]
+    assert {one["errors"][0] for one in source.held()} == {"unreadable_record"}
     assert source.status()["backfill"]["state"] == "complete"
 
 

@@ -117,6 +117,8 @@ class BraintrustStandIn(TracingStandIn):
 
         entries = self.spans.select([query["from"], tree, sort], find, order)
         rows, cursor = self._page(entries, query.get("cursor"), limit, order, cursor_on_last=True)
+        if query["select"] != [{"op": "star"}]:
+            rows = [{each["alias"]: _walk(row, each["expr"]["name"]) for each in query["select"]} for row in rows]
         return self._reply(rows, cursor if column in ("_pagination_key", "_xact_id") else None)
 
     def _narrow(self, tree):

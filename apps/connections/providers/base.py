@@ -42,6 +42,8 @@ class Query:
     metadata_keys: Sequence[str] = ()
     """The keys that a mapping reads. Langfuse may cut the values of all others at 200 characters."""
 
+    ids_only: bool = False
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
@@ -76,7 +78,7 @@ class ProviderOverloaded(ProviderUnavailable):
 
 
 class PageTooLarge(ProviderOverloaded):
-    pass
+    """Never raised for a page of one span: an unreadable record takes that span's place, and the read goes on."""
 
 
 class RateLimited(ProviderError):

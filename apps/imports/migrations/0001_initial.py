@@ -65,7 +65,7 @@ class Migration(migrations.Migration):
             name='Cursor',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('backfill', 'Backfill'), ('live', 'Live'), ('scores', 'Scores'), ('sweep_soon', 'Sweep Soon'), ('sweep_later', 'Sweep Later'), ('sweep_last', 'Sweep Last'), ('lookup', 'Lookup')], max_length=12)),
+                ('kind', models.CharField(choices=[('backfill', 'Backfill'), ('live', 'Live'), ('scores', 'Scores'), ('sweep_soon', 'Sweep Soon'), ('sweep_later', 'Sweep Later'), ('sweep_day', 'Sweep Day'), ('sweep_week', 'Sweep Week'), ('lookup', 'Lookup')], max_length=12)),
                 ('position', models.FloatField(help_text='Everything up to here is stored; for the backfill, everything back to here.')),
                 ('due_at', models.FloatField(blank=True, null=True)),
                 ('width', models.FloatField(help_text='Seconds that the next window may span.')),

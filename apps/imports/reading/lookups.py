@@ -58,11 +58,11 @@ def finish_lookup(cursor: Cursor) -> None:
     InboxRecord.objects.filter(pk__in=[row[0] for row in _waiting(cursor)]).update(state=State.NEW, due_at=None)
 
 
-def after_failure(cursor: Cursor, *, may_give_up: bool, now: float) -> None:
+def after_failure(cursor: Cursor, *, now: float) -> None:
     """Look for the trace that the provider fails on, by halves, and put it off so that the others can be read."""
     if len(cursor.trace_ids) > 1:
         cursor.trace_ids, cursor.token = cursor.trace_ids[: len(cursor.trace_ids) // 2], ""
-    elif may_give_up:
+    else:
         lock_stream(cursor.source_id)
         rows = []
         for id, state, reason, first_seen_at in _waiting(cursor):

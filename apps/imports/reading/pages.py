@@ -13,10 +13,9 @@ from apps.connections.providers.base import (
     RateLimited,
 )
 from apps.connections.providers.filters import compile_filters, filter_execution
-from apps.connections.providers.records import unreadable_record
 from apps.core.errors import TurnlightError
 from apps.core.leases import Lease
-from apps.core.times import MINUTE, to_iso
+from apps.core.times import MINUTE
 from apps.imports.models import Cursor, Source
 from apps.imports.reading import lookups, plans
 from apps.mappings.services import metadata_keys
@@ -87,23 +86,14 @@ def _next_cursor(source: Source, now: float) -> Cursor | None:
 
 
 def _read(provider: Provider, cursor: Cursor, query: Query) -> Page:
-    try:
-        match cursor.kind:
-            case Kind.LOOKUP:
-                return provider.read_traces(query, cursor.trace_ids)
-            case Kind.LIVE:
-                return provider.read_changes(query)
-            case Kind.SCORES:
-                return provider.read_scores(query)
-        return provider.read_window(query)
-    except PageTooLarge as error:
-        if query.limit > 1 or not plans.is_narrowest(cursor):
-            raise
-        # No page can get past this row, so a held record takes the place of the rest of the read.
-        cursor.narrowed = False
-        place = f"trace {cursor.trace_ids[0]}" if cursor.trace_ids else f"the second from {to_iso(query.start)}"
-        reason = f"{error.message} That was one row, of {place}. It was passed over, with any that follow it there."
-        return Page([unreadable_record(reason=reason, text=place)], None)
+    match cursor.kind:
+        case Kind.LOOKUP:
+            return provider.read_traces(query, cursor.trace_ids)
+        case Kind.LIVE:
+            return provider.read_changes(query)
+        case Kind.SCORES:
+            return provider.read_scores(query)
+    return provider.read_window(query)
 
 
 def _wait_after(error: TurnlightError, source: Source, cursor: Cursor) -> None:
@@ -113,13 +103,15 @@ def _wait_after(error: TurnlightError, source: Source, cursor: Cursor) -> None:
     if isinstance(error, RateLimited):
         source.next_read_at = now + max(error.retry_after, 0.05)
         return
+    if isinstance(error, PageTooLarge) and cursor.halvings < plans.MOST_HALVINGS:
+        # Neither waiting nor a narrower window makes a row smaller.
+        cursor.halvings, cursor.due_at = cursor.halvings + 1, now
+        return
     source.read_failures += 1
     cursor.failures += 1
-    is_overload, is_size = isinstance(error, ProviderOverloaded), isinstance(error, PageTooLarge)
-    is_refusal = not isinstance(error, ProviderUnavailable)
-    # Waiting makes no page smaller.
-    source.next_read_at = now if is_size else now + max(_backoff(source.read_failures), MINUTE * is_refusal)
-    cursor.due_at = now if is_size else now + max(_backoff(cursor.failures), 2 * MINUTE * is_refusal)
+    is_overload, is_refusal = isinstance(error, ProviderOverloaded), not isinstance(error, ProviderUnavailable)
+    source.next_read_at = now + max(_backoff(source.read_failures), MINUTE * is_refusal)
+    cursor.due_at = now + max(_backoff(cursor.failures), 2 * MINUTE * is_refusal)
     if is_overload:
         plans.after_overload(cursor)
     elif is_refusal or error.code == "provider_cursor_repeated":
@@ -127,7 +119,7 @@ def _wait_after(error: TurnlightError, source: Source, cursor: Cursor) -> None:
         cursor.token = ""
     blames_query = is_overload or error.code == "provider_query_refused"
     if cursor.kind == Kind.LOOKUP and blames_query and cursor.failures >= _PERSISTENT_FAILURES:
-        lookups.after_failure(cursor, may_give_up=not is_size, now=now)
+        lookups.after_failure(cursor, now=now)
 
 
 def _backoff(failures: int) -> float:

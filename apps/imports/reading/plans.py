@@ -10,6 +10,9 @@ from apps.imports.models import Cursor, Source
 
 Kind = Cursor.Kind
 
+MOST_HALVINGS = 10
+"""Enough to bring any provider's page down to one row."""
+
 _WIDEST = 100 * 365 * DAY
 _WIDEST_BUSY = DAY
 _NARROWEST = 1.0
@@ -24,13 +27,14 @@ class Plan(NamedTuple):
 
 
 # A provider that cannot list changes may show a span long after it began. Live polls overlap by minutes, and the sweeps
-# read each moment again, once, after half an hour, two hours and a day.
+# read each moment again, once, after half an hour, two hours, a day and a week.
 _PLANS: dict[str, Plan] = {
     Kind.LIVE: Plan(),
     Kind.SCORES: Plan(polls=4),
     Kind.SWEEP_SOON: Plan(30 * MINUTE, 4),
     Kind.SWEEP_LATER: Plan(2 * HOUR, 30),
-    Kind.SWEEP_LAST: Plan(DAY, 120),
+    Kind.SWEEP_DAY: Plan(DAY, 120),
+    Kind.SWEEP_WEEK: Plan(7 * DAY, 720),
 }
 
 
@@ -47,9 +51,10 @@ def start_live(source: Source, *, scores_from: float) -> None:
         if kind == Kind.LIVE or not provider.tracks_changes:
             position, due_at = scores_from if kind == Kind.SCORES else now - provider.change_overlap, now
             if plan.lag:
-                # Time that the source does not collect is not worth a request.
-                in_history = source.history_end is not None and now - plan.lag < source.history_end
-                position = max(now - plan.lag, source.history_start or 0) if in_history else now
+                # Time that the source does not collect is not worth a request, and a sweep knows no message limit.
+                earliest = now - min(plan.lag, DAY)
+                in_history = source.history_end is not None and earliest < source.history_end
+                position = max(earliest, source.history_start or 0) if in_history else now
                 due_at = position + plan.lag + plan.polls * settings.TURNLIGHT_POLL_SECONDS
             source.cursors.create(kind=kind, position=position, due_at=due_at, width=_WIDEST)
 
@@ -100,16 +105,9 @@ def after_page(cursor: Cursor, *, token: str | None, rows: int, limit: int, over
     return None
 
 
-def is_narrowest(cursor: Cursor) -> bool:
-    if cursor.kind == Kind.LOOKUP:
-        return len(cursor.trace_ids) == 1
-    # The bounds are large floats, whose difference is not exact.
-    return (cursor.window_end or 0) - (cursor.window_start or 0) < _NARROWEST * 1.01
-
-
 def after_overload(cursor: Cursor) -> None:
     """Ask for less: a smaller page first, and a narrower window if that does not help."""
-    cursor.halvings = min(cursor.halvings + 1, 10)
+    cursor.halvings = min(cursor.halvings + 1, MOST_HALVINGS)
     if cursor.window_start is None or cursor.window_end is None or cursor.kind == Kind.LOOKUP:
         return
     if cursor.failures >= (4 if cursor.token else 2):

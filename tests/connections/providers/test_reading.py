@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from apps.connections.providers import api
 from apps.connections.providers.base import ExternalProject, ProviderOverloaded, ProviderUnavailable, RateLimited
 from apps.connections.providers.records import is_scorer
 from tests.connections.providers.support import HOUR, T0, add_turn, latest, read_all, turn_ids
@@ -19,6 +20,19 @@ def test_the_keys_projects_are_listed(server, provider):
 
     assert discovery.projects == [ExternalProject(server.project_id, server.workspace_id, "Support agent")]
     assert not discovery.truncated
+
+
+def test_a_page_of_one_oversized_row_names_it_and_leads_on(server, provider, monkeypatch):
+    for id in "abc":
+        add_turn(server, id, input="x" * (9_000 if id == "b" else 1))
+    monkeypatch.setattr(api, "MAX_REPLY_BYTES", 8_000)
+
+    records = latest(read_all(provider.read_window, limit=1))
+
+    [held] = (records.pop(id) for id in list(records) if id.startswith("unreadable:"))
+    assert records.keys() == turn_ids(server, "a", "c")
+    is_nameless = (server.provider, provider.api_version) == ("langfuse", "v1")
+    assert ("a single observation" if is_nameless else f"span {server.native_id('b')}") in held["native"]["unreadable"]
 
 
 def test_a_span_reads_the_same_from_every_provider(server, provider):

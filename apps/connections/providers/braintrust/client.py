@@ -21,6 +21,7 @@ from apps.connections.providers.base import (
 )
 from apps.connections.providers.braintrust.rows import to_record
 from apps.connections.providers.filters import is_portable
+from apps.connections.providers.large_rows import past_large_rows
 from apps.connections.providers.paging import Position
 from apps.connections.providers.records import TrafficFilter
 from apps.connections.providers.values import as_object
@@ -30,6 +31,7 @@ Node = dict[str, Any]
 
 _MAX_LIMIT = 1000
 _PROJECTS_PER_PAGE = 100
+_IDS = ("id", "span_id", "root_span_id", "_pagination_key", "_xact_id")
 
 
 class Braintrust:
@@ -105,10 +107,13 @@ class Braintrust:
         return [_join("or", [_join("and", conditions), _compare("eq", "span_attributes.purpose", "scorer")])]
 
     def _read(self, query: Query, conditions: list[Node], sort: str, direction: str) -> Page:
+        return past_large_rows(lambda query: self._read_page(query, conditions, sort, direction), query)
+
+    def _read_page(self, query: Query, conditions: list[Node], sort: str, direction: str) -> Page:
         position = Position.at(query.cursor)
         source = {"op": "function", "name": _ident("project_logs"), "args": [_literal(query.project_id)]}
         tree = {
-            "select": [{"op": "star"}],
+            "select": [{"alias": name, "expr": _ident(name)} for name in _IDS] if query.ids_only else [{"op": "star"}],
             "from": {**source, "shape": "spans"},
             "filter": _join("and", conditions),
             "sort": [{"expr": _ident(sort), "dir": direction}],

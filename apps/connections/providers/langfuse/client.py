@@ -29,6 +29,7 @@ from apps.connections.providers.base import (
 from apps.connections.providers.filters import is_portable
 from apps.connections.providers.langfuse import legacy
 from apps.connections.providers.langfuse.rows import FILLED_KEYS, score_to_record, to_record
+from apps.connections.providers.large_rows import past_large_rows
 from apps.connections.providers.paging import Position
 from apps.connections.providers.records import TrafficFilter
 from apps.connections.providers.values import as_object
@@ -145,12 +146,15 @@ class Langfuse:
             raise
 
     def _read(self, query: Query, position: Position, conditions: list[Any]) -> Page:
+        return past_large_rows(lambda query: self._read_page(query, position, conditions), query)
+
+    def _read_page(self, query: Query, position: Position, conditions: list[Any]) -> Page:
         paths = (filter["path"].partition(".") for filter in query.filters)
         keys = {*query.metadata_keys, *(key for field, _, key in paths if field == "metadata")}
         params = {
             "fromStartTime": to_iso(query.start),
             "toStartTime": to_iso(query.end),
-            "fields": _FIELDS,
+            "fields": "core" if query.ids_only else _FIELDS,
             "expandMetadata": ",".join(sorted(keys)) or None,
             "filter": jsontext.encode(conditions).decode() if conditions else None,
             "limit": min(query.limit, _MAX_LIMIT),

@@ -4,12 +4,14 @@ These servers have no rate limit, so a page may cost more than one request.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from apps.connections.providers.api import Api, NoSuchRoute
-from apps.connections.providers.base import Page, Query
+from apps.connections.providers.base import Page, PageTooLarge, Query
 from apps.connections.providers.langfuse.rows import to_record, trace_to_record, with_trace
+from apps.connections.providers.large_rows import passed_over
 from apps.connections.providers.paging import Position
 from apps.connections.providers.records import Record
 from apps.connections.providers.values import as_id, as_list, as_number, as_object, as_seconds
@@ -24,12 +26,24 @@ _TRACES_PER_PAGE = 20
 def read_window(api: Api, query: Query) -> Page:
     """The window's observations, and then its traces that have none."""
     position = Position.at(query.cursor, "v1")
-    if position.part == 0:
-        window = {"fromStartTime": to_iso(query.start), "toStartTime": to_iso(query.end)}
-        rows, cursor = read_numbered(api, "/api/public/observations", window, position, query.limit)
-        traces = _traces_of_roots(api, rows, query.limit)
-        records = [_with_trace(row, traces.get(as_id(as_object(row).get("traceId")), {})) for row in rows]
-        return Page(records, cursor or position.next_part())
+    try:
+        return (_read_bare_traces if position.part else _read_observations)(api, query, position)
+    except PageTooLarge as error:
+        if query.limit > 1:
+            raise
+        # This API cannot leave out a row's content, so the row cannot be named.
+        return Page([passed_over(error, "a single observation or trace")], position.at_offset(position.offset + 1))
+
+
+def _read_observations(api: Api, query: Query, position: Position) -> Page:
+    window = {"fromStartTime": to_iso(query.start), "toStartTime": to_iso(query.end)}
+    rows, cursor = read_numbered(api, "/api/public/observations", window, position, query.limit)
+    traces = _traces_of_roots(api, rows, query.limit)
+    records = [_with_trace(row, traces.get(as_id(as_object(row).get("traceId")), {})) for row in rows]
+    return Page(records, cursor or position.next_part())
+
+
+def _read_bare_traces(api: Api, query: Query, position: Position) -> Page:
     rows, cursor = read_numbered(api, _TRACES, _trace_window(query.start, query.end), position, query.limit)
     records = []
     for row in rows:
@@ -69,15 +83,21 @@ def _traces_of_roots(api: Api, rows: list[Any], limit: int) -> dict[str, dict[st
     # A trace nearly always starts with its root, so one listing finds most of them.
     if starts := [start for row in roots if (start := as_seconds(row.get("startTime")))]:
         window = _trace_window(min(starts) - 0.01, max(starts) + 0.01)
-        listed, _ = read_numbered(api, _TRACES, window, Position(), limit)
-        traces = {as_id(trace.get("id")): trace for trace in map(as_object, listed)}
+        with suppress(PageTooLarge):
+            listed, _ = read_numbered(api, _TRACES, window, Position(), limit)
+            traces = {as_id(trace.get("id")): trace for trace in map(as_object, listed)}
     for id in {as_id(row["traceId"]) for row in roots} - traces.keys():
-        traces[id] = _get_trace(api, id)
+        # Without its trace a root lacks its user and session, and is held for that.
+        with suppress(PageTooLarge):
+            traces[id] = _get_trace(api, id)
     return traces
 
 
 def _whole_trace(api: Api, id: str) -> list[Record]:
-    trace = _get_trace(api, id)
+    try:
+        trace = _get_trace(api, id)
+    except PageTooLarge as error:
+        return [passed_over(error, f"the whole of trace {id}")]
     if observations := as_list(trace.get("observations")):
         return [_with_trace(row, trace) for row in observations]
     return [trace_to_record(trace, parsed=True)] if trace else []

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -28,6 +29,7 @@ from apps.connections.providers.base import (
 )
 from apps.connections.providers.filters import is_portable
 from apps.connections.providers.langsmith.rows import FILLED_KEYS, feedback_to_record, to_record
+from apps.connections.providers.large_rows import past_large_rows
 from apps.connections.providers.paging import Position
 from apps.connections.providers.records import TrafficFilter
 from apps.connections.providers.values import as_object, as_text
@@ -132,7 +134,7 @@ class LangSmith:
         version = self.api_version or "v2"
         for _ in range(2):
             try:
-                page = self._read_v1(query, conditions) if version == "v1" else self._read_v2(query, conditions)
+                page = past_large_rows(partial(self._read_v1 if version == "v1" else self._read_v2, conditions), query)
             except NoSuchRoute:
                 # A 404 means a missing project as well as a missing API. The server's version tells which.
                 tried, version = version, self._served_version()
@@ -148,7 +150,7 @@ class LangSmith:
         recent = release and (int(release[1]), int(release[2])) >= _FIRST_WITH_V2
         return "v2" if recent or self._api.is_cloud else "v1"
 
-    def _read_v2(self, query: Query, conditions: list[str]) -> Page:
+    def _read_v2(self, conditions: list[str], query: Query) -> Page:
         position = Position.at(query.cursor, "v2")
         end = query.end - position.part * _WIDEST_WINDOW
         start = max(query.start, end - _WIDEST_WINDOW)
@@ -156,7 +158,7 @@ class LangSmith:
             "project_ids": [query.project_id],
             "min_start_time": to_iso(start),
             "max_start_time": to_iso(end),
-            "selects": _V2_FIELDS,
+            "selects": ["ID", "TRACE_ID"] if query.ids_only else _V2_FIELDS,
             "page_size": min(query.limit, _MAX_LIMIT),
             **_optional(conditions, position),
         }
@@ -164,12 +166,12 @@ class LangSmith:
         cursor = position.after_token(body.get("next_cursor"))
         return Page([to_record(row) for row in rows], cursor or (position.next_part() if start > query.start else None))
 
-    def _read_v1(self, query: Query, conditions: list[str]) -> Page:
+    def _read_v1(self, conditions: list[str], query: Query) -> Page:
         position = Position.at(query.cursor, "v1")
         request = {
             "session": [query.project_id],
             "start_time": to_iso(query.start),
-            "select": _V1_FIELDS,
+            "select": ["id", "trace_id"] if query.ids_only else _V1_FIELDS,
             "order": "desc",
             "limit": min(query.limit, _MAX_V1_LIMIT),
             # `end_time` would bound when a run ended, not when it began.
