@@ -86,6 +86,23 @@ def test_grading_shows_the_verdict_what_it_cost_and_what_the_judge_saw(portal, p
     assert "Other verdicts (1)" in portal.post(url(session, "/grade"), follow=True).text
 
 
+def test_a_session_picked_from_outside_the_sample_is_graded_but_enters_no_rate(portal, project, model):  # noqa: F811
+    picked = store(project, turn("s", MONDAY, "It is broken"))
+    update_settings(project.pk, sampling_rate=picked.draw / 2)
+    run_due_work()
+
+    page = portal.post(url(picked, "/grade"), follow=True).text
+    portal.post(url(picked, "/grade"))
+
+    assert "in no rate" in page and Verdict.objects.get().failure_reason in page and len(model.calls) == 1
+    overview = portal.get("/p/support/?range=all").context["overview"]
+    assert (overview.figures.n, overview.coverage.states["not_sampled"]) == (0, 1)
+
+    update_settings(project.pk, sampling_rate=1.0)
+    run_due_work()
+    assert portal.get("/p/support/?range=all").context["overview"].figures.n == 1
+
+
 def test_a_failed_grade_gives_the_reason_and_no_verdict(portal, project, model):  # noqa: F811
     session = store(project, turn("s"))
     model.answer = lambda call: error(401, "No.")

@@ -53,11 +53,35 @@ def review(bench: Bench, lease: Lease, *, since: float | None = None) -> Reviewe
         except Exception as error:
             _fail(sitting, reviewed, as_model_error(error))
     except SessionChanged:
-        problem = TurnlightError("The session changed while it was being judged.", code="session_changed")
-        return Reviewed(learning_status=LearningStatus.SUPERSEDED, problem=problem)
+        return _superseded()
     if reviewed.verdict:
         reviewed.learning_status = sitting.assessment.learning_status
     return reviewed
+
+
+def review_aside(bench: Bench, lease: Lease, *, since: float) -> Reviewed:
+    """A verdict that is kept with the session and counts in no figure. The session's state stays as it is."""
+    sitting = Sitting(bench, lease)
+    session = sitting.session
+    alike = session.verdicts.filter(judge__fingerprint=bench.fingerprint, revision=session.revision)
+    if recent := alike.filter(created_at__gte=since).first():
+        return Reviewed(recent)
+    try:
+        verdict, call = bench.ask(session_question(bench, sitting.lines), session_id=session.pk)
+        with sitting.storing():
+            call.save()
+            verdict.call = call
+            _store(sitting, verdict, counts=False)
+    except (ModelError, OverBudget) as error:
+        return Reviewed(problem=error)
+    except SessionChanged:
+        return _superseded()
+    return Reviewed(verdict, is_fresh=True)
+
+
+def _superseded() -> Reviewed:
+    problem = TurnlightError("The session changed while it was being judged.", code="session_changed")
+    return Reviewed(learning_status=LearningStatus.SUPERSEDED, problem=problem)
 
 
 def _judge_outcome(sitting: Sitting, reviewed: Reviewed, since: float | None) -> None:
@@ -96,13 +120,13 @@ def _judge_outcome(sitting: Sitting, reviewed: Reviewed, since: float | None) ->
         reviewed.verdict = Verdict.objects.filter(outcome_of=session).first()
 
 
-def _store(sitting: Sitting, verdict: Verdict) -> None:
+def _store(sitting: Sitting, verdict: Verdict, *, counts: bool = True) -> None:
     session = sitting.session
     verdict.session, verdict.revision, verdict.agent_version = session, session.revision, session.agent_version
     verdict.visibility_snapshot, verdict.gc_epoch = sitting.snapshot, sitting.gc_epoch
     verdict.judge, verdict.created_at = version_of(sitting.bench), time.time()
     # An outcome may have been reported during the call.
-    if not session.reported:
+    if counts and not session.reported:
         if session.has_outcome:
             Verdict.objects.filter(outcome_of=session).update(outcome_of=None)
         verdict.outcome_of = session

@@ -91,12 +91,14 @@ def judge_call(request: HttpRequest, project: Project, pk: int, call: int) -> Ht
 @project_page
 def grade(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     found = get_session(project, pk)
-    reviewed = grade_now(found)
+    reviewed = grade_now(found, keep_to_sampling=True)
     if reviewed.problem:
         stage = "The session has its verdict, but the rest was not judged." if reviewed.verdict else "Not graded."
         messages.error(request, f"{stage} {reviewed.problem.message}")
     elif found.reported:
         messages.info(request, "This session's outcome was reported, and stands in for the judge's verdict.")
+    elif reviewed.verdict and not reviewed.verdict.outcome_of_id:
+        messages.success(request, "Graded. This session is outside the sample, so its verdict is in no rate.")
     elif reviewed.is_fresh:
         messages.success(request, "Graded.")
     else:
