@@ -1,4 +1,4 @@
-"""Times pages and routes of a running server: `python -m tests.benchmarks.reads [figures] [million] [shapes]`.
+"""Times the pages and routes that read: `figures`, `million` and `shapes`.
 
 KEEP_SEEDED names a folder in which seeded installations stay for the next run. Their PostgreSQL databases stay too.
 """
@@ -23,13 +23,14 @@ workload = peer_module("workload")
 SIZES = (1_000, 10_000, 100_000)
 ORIGINALS, COPIES = 10_000, 100
 SHAPES = {
-    "learnings": ("learnings", (500, 5_000), 10_000),
-    "sources": ("sources", (20, 200), 10_000),
-    "days": ("days", (36, 365), 10_000),
-    "words": ("words", (700, 7_000), 100),
-    "turns": ("turns", (1_000, 10_000), 1),
+    "learnings": ((500, 5_000), {"sessions": 10_000}),
+    "sources": ((20, 200), {"sessions": 10_000}),
+    "days": ((36, 365), {"sessions": 10_000}),
+    "sessions": ((10_000, 100_000), {"learnings": 5_000, "sources": 200, "days": 365}),
+    "words": ((700, 7_000), {"sessions": 100}),
+    "turns": ((1_000, 10_000), {"sessions": 1}),
 }
-"""By project: what grows, its two sizes, and the number of sessions. 7,000 words are 50 KB."""
+"""By what grows: its two sizes, and the rest of the shape. 7,000 words are 50 KB."""
 
 MONTH = "from=2026-09-01&to=2026-09-30"
 MILLION_NOTE = "copies of 10,000 imported sessions of one turn and 18 words"
@@ -261,8 +262,9 @@ def lists(projects):
 
 def shapes():
     with seeded("shapes") as (turnlight, facts):
-        for name, (_, sizes, count) in SHAPES.items():
+        for name, (sizes, rest) in SHAPES.items():
             for size in sizes:
+                count = rest.get("sessions", size)
                 visitor, label = Visitor(turnlight, facts, f"{name}-{size}", count), f"{size:,} {name}"
                 if name in ("words", "turns"):
                     session, label = visitor.rows["session"], f"{label} a {'reply' if name == 'words' else 'session'}"
@@ -271,13 +273,8 @@ def shapes():
                     yield visitor.page(f"{label}: session list", "sessions")
                     yield visitor.page(f"{label}: search", f"sessions?q={WORDS[300]}")
                 else:
-                    start, note = workload.WINDOW_END - 365 * workload.DAY, f"({count:,} sessions)"
+                    start = workload.WINDOW_END - 365 * workload.DAY
+                    note = f"({', '.join(f'{n:,} {what}' for what, n in rest.items())})"
                     yield visitor.overview(f"{label}: overview", note, from_ts=start, include_session_ids=False)
                     yield visitor.dashboard(f"{label}: dashboard", note)
                     yield visitor.page(f"{label}: rules by lift", "learnings?range=all", note)
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ["figures"]:
-        for figure in {"figures": figures, "million": million, "shapes": shapes}[part]():
-            print(figure, flush=True)

@@ -79,10 +79,10 @@ def peers():
     Change.objects.all().delete()  # The peer's search index is left empty too.
 
 
-def reshaped(count, *, days=30, sources=4, learnings=200, words=12, turns=1):
+def reshaped(sessions, *, days=30, sources=4, learnings=200, words=12, turns=1):
     """The peers' sessions and verdicts with other texts. A turn cites three learnings."""
-    for number, session in enumerate(workload.sessions(count)):
-        start, source = workload.WINDOW_END - days * DAY * (1 - number / count), f"source-{dice.randrange(sources)}"
+    for number, session in enumerate(workload.sessions(sessions)):
+        start, source = workload.WINDOW_END - days * DAY * (1 - number / sessions), f"source-{dice.randrange(sources)}"
         session["turns"] = [
             {
                 "turn_id": f"{session['session_id']}-{place}",
@@ -102,9 +102,9 @@ def reshaped(count, *, days=30, sources=4, learnings=200, words=12, turns=1):
 
 
 def shapes():
-    for name, (dimension, sizes, count) in SHAPES.items():
+    for name, (sizes, rest) in SHAPES.items():
         for size in sizes:
-            load(f"{name}-{size}", reshaped(count, **{dimension: size}))
+            load(f"{name}-{size}", reshaped(**rest, **{name: size}))
     index()
 
 
