@@ -13,3 +13,10 @@ class AutoSchema(openapi.AutoSchema):
             for status in ("4XX", "5XX"):
                 operation["responses"][status] = self._get_response_for_code(RefusalSerializer, status)
         return operation
+
+    def _map_serializer_field(self, *arguments: Any, **options: Any) -> Any:
+        """drf-spectacular writes "anything or null" as a `oneOf`, which null fails by matching both."""
+        schema = super()._map_serializer_field(*arguments, **options)
+        if schema and schema.get("oneOf") == [{}, {"type": "null"}]:
+            del schema["oneOf"]
+        return schema

@@ -54,6 +54,8 @@ def _real_values(case, rng):
     path, now = case.path, int(time.time())
     if path.startswith(SOURCES):
         return _of_a_source(case, rng)
+    if "/erasures" in path:
+        return _of_an_erasure(path, rng)
     session = rng.choice(_get("/api/sessions")["results"] or [{"id": 0}])
     real = {key: session.get(key) for key in ("id", "session_id", "user_id", "agent_version")}
     real |= {"id": str(session["id"]), "session": session["id"], "reviewer": "ana"}
@@ -69,6 +71,13 @@ def _real_values(case, rng):
         job = api.post("/api/evaluations/regenerate", json={"from_ts": now - 86_400, "to_ts": now})
         real["job_id"] = job.json().get("job_id")
     return real
+
+
+def _of_an_erasure(path, rng):
+    """Someone spare, since the other operations need the scene's sessions."""
+    ids = dict.fromkeys(("user_id", "session_id"), f"spare-{rng.randrange(3)}")
+    api.post("/api/publish_interaction", json=ids | {"interaction_data_list": [{"role": "User", "content": "Hi"}]})
+    return {"id": str(api.post("/api/privacy/erasures", json=ids).json()["id"])} if "{id}" in path else ids
 
 
 def _of_a_source(case, rng):
