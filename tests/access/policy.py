@@ -26,7 +26,7 @@ PUBLIC = {
 SIGNED_IN = {"", "account", "projects/new"}
 PUSH = "otlp/<id:id>/v1/traces"
 LIMITED_KEYS = {("POST", "api/publish_interaction"), ("POST", "api/evaluations/results"), ("PUT", "api/learnings")}
-OWNERS_READ = re.compile(r"keys.*|audit|members/<.*|invitations/.*")
+OWNERS_READ = re.compile(r"keys.*|audit|members/<.*|invitations/.*|privacy.*")
 OWNERS_WRITE = re.compile(rf"{OWNERS_READ.pattern}|members")
 EDITORS_READ = re.compile(
     r"review/queue|regenerate|sources/(new|connections).*"

@@ -11,6 +11,7 @@ from apps.core.background import run_due_work
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.judging.jobs import start_job
 from apps.operations.notices.channels import create_channel
+from apps.privacy.models import Erasure
 from apps.projects.services import add_member, create_key, create_project, find_key
 from apps.projects.team.invitations import invite
 from apps.reviews.queue import label_by_hand
@@ -53,6 +54,7 @@ class World:
             "call": session.judge_calls.first().pk,
             "channel": channel.pk,
             "connection": source.connection["id"],
+            "erasure": project.erasures.create(subject="user", step=Erasure.Step.COMPLETE, created_at=self.now).pk,
             "files": files.stream["id"],
             "invitation": project.invitations.get().pk,
             "job": start_job(project.pk, from_ts=0, to_ts=self.now).pk,
