@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum
 from hashlib import blake2b
 
-from apps.conversations.models import Gate, Session, Tombstone
+from apps.conversations.models import Gate, Learning, Session, Tombstone
 from apps.conversations.turns import NewTurn
 from apps.core import bulk
 from apps.core.hashing import hash64
@@ -30,6 +30,7 @@ class Kind(StrEnum):
 
     TRACE = "trace"
     RECORD = "record"
+    LEARNING = "learning"
 
 
 Mark = tuple[str, ...]
@@ -106,6 +107,15 @@ def barred_turns(project_id: int, turns: Collection[NewTurn]) -> dict[str, Barre
         if not found.isdisjoint(marks_of(turn.user_id, turn.session_id)):
             barred[turn.origin] = Barred.ERASED
     return barred
+
+
+def barred_learnings(project_id: int, names: Collection[tuple[str, str]]) -> set[tuple[str, ...]]:
+    """Of these kinds and ids, those that went with an erasure and that no stored session has named since."""
+    bar = bar_of(project_id)
+    erased = {mark[1:] for mark in bar.among((Kind.LEARNING, *name) for name in names)} if bar else set()
+    keys = [(project_id, kind, hash64(id)) for kind, id in erased]
+    stored = bulk.lookup(Learning, ("kind", "learning_id"), by=("project_id", "kind", "id_hash"), keys=keys)
+    return erased.difference(stored)
 
 
 def _expired(bar: Bar, turns: Collection[NewTurn]) -> list[NewTurn]:

@@ -15,8 +15,6 @@ from apps.privacy.purging.sessions import erase_some_sessions, sessions_of
 from apps.projects import audit
 from apps.projects.models import Project
 from apps.projects.services import lock_project
-from apps.streams.models import Upload
-from apps.streams.owners import is_distinctive
 
 
 def preview_erasure(project: Project, *, user_id: str = "", session_id: str = "") -> Extent:
@@ -34,7 +32,6 @@ def erase(project: Project, *, user_id: str = "", session_id: str = "") -> Erasu
     keyed_bar(project.pk).add(marks)
     erasure.save()
     erase_some_sessions(erasure)
-    _rename_uploads(project, session_id or user_id)
     audit.record(project.pk, f"{erasure.subject}.erased", erasure)
     request_purge(project.pk)
     return erasure
@@ -69,10 +66,3 @@ def _mark(user_id: str, session_id: str) -> Mark:
     if user_id and session_id:
         return Kind.USERS_SESSION, user_id, session_id
     return (Kind.USER, user_id) if user_id else (Kind.SESSION, session_id)
-
-
-def _rename_uploads(project: Project, id: str) -> None:
-    """An uploaded file is not kept, but its name is, and that may be the id."""
-    uploads = Upload.objects.filter(stream__project=project)
-    named = uploads.filter(name__contains=id) if is_distinctive(id) else uploads.filter(name__startswith=f"{id}.")
-    named.update(name="(erased)")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 from apps.connections.providers.records import Record
@@ -13,6 +14,7 @@ _USER_KEY = re.compile(r"(?:user|customer|visitor|distinct)(?:id|uuid|name|email
 _SESSION_KEY = re.compile(r"(?:session|conversation|thread|chat)(?:id|uuid)$|^(?:session|conversation|thread)$")
 _LOGGED_PAIR = re.compile(r'"([\w.-]{1,80})\\*"\s{0,4}:\s{0,4}\\*"?([^"\\,}\s]{1,200})')
 _CELL = re.compile(r"""[^\s"',;:|\\{}\[\]]{3,}""")
+_WORD = re.compile(r"[^\W_]+")
 _RARE = re.compile(r"(?=\S*[\d@])(?=\S*[^\d\W])\S{8,200}|\d{12,200}")
 
 
@@ -52,6 +54,13 @@ def mentioned(record: Record) -> Names:
     rare = {value for _, value in pairs if type(value) is str and is_distinctive(value)}
     users, sessions = _names(pairs)
     return Names(users | rare, sessions | rare)
+
+
+def in_file_name(name: str) -> set[str]:
+    """The ids that it may hold: what stands before a dot, and any distinctive run of its words."""
+    words = list(_WORD.finditer(name := name[:255]))
+    runs = (name[first.start() : last.end()] for first, last in combinations_with_replacement(words, 2))
+    return {name[:at] for at, mark in enumerate(name) if mark == "."}.union(filter(is_distinctive, runs))
 
 
 def _names(pairs: Iterable[tuple[str, Any]]) -> Names:

@@ -11,10 +11,12 @@ from apps.core import bulk
 from apps.core.hashing import hash64
 from apps.core.times import from_iso
 from apps.streams.models import InboxRecord
-from apps.streams.owners import Names, is_distinctive, labelled, mentioned
+from apps.streams.owners import Names, in_file_name, is_distinctive, labelled, mentioned
 
 Reader = Callable[[Record], Names]
 Traces = Mapping[str, Sequence[Record]]
+
+ERASED_NAME = "(erased)"
 
 _PAIRS_PER_RECORD = 1_000
 _DELETED_PER_QUERY = 5_000
@@ -64,6 +66,16 @@ def erased_traces(bar: Bar, traces: Traces, mapped: Reader, *, thorough: bool = 
             theirs = {name for span, hit in zip(spans, hits, strict=True) if hit for name in mapped(span).sessions}
             erased[id] = {span["id"] for span in others if theirs and mapped(span).sessions - theirs}
     return erased
+
+
+def erased_file_names(project_id: int, names: Iterable[str]) -> set[str]:
+    """An uploaded file is not kept, but its name is, and that may hold an id."""
+    if not (bar := bar_of(project_id)):
+        return set()
+    kinds = (Kind.USER, Kind.SESSION, Kind.STRAY_SESSION)
+    marks = {name: list(product(kinds, in_file_name(name))) for name in names}
+    found = bar.among(mark for own in marks.values() for mark in own)
+    return {name for name, own in marks.items() if not found.isdisjoint(own)}
 
 
 def living_turns(bar: Bar, origins: Iterable[str]) -> set[str]:

@@ -15,6 +15,7 @@ from apps.core.jsontext import storable
 from apps.streams import inbox
 from apps.streams.models import Stream, Upload, lock_stream
 from apps.streams.readers.files import read_file
+from apps.streams.screening import ERASED_NAME, erased_file_names
 
 BATCH_RECORDS = 2_000
 BATCH_BYTES = 8 * 2**20
@@ -42,7 +43,8 @@ def store_file(
         raise InvalidInput(f"{name}: {error.message}", code=error.code) from None
     with transaction.atomic():
         lock_stream(stream.pk)
-        upload = Upload.objects.create(stream=stream, name=name, format=contents.format, label=contents.label)
+        kept = ERASED_NAME if erased_file_names(stream.project_id, [name]) else name
+        upload = Upload.objects.create(stream=stream, name=kept, format=contents.format, label=contents.label)
         row = Upload.objects.filter(pk=upload.pk)
         lease = leases.claim(row, upload.pk)
     assert lease

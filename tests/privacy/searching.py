@@ -11,18 +11,21 @@ from django.db import connection
 _FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
 
 
-def places_with(*texts):
-    """The tables, and the files under TURNLIGHT_HOME, that have any of the texts in any case, compressed or not."""
-    pattern = re.compile("|".join(map(re.escape, texts)).encode(), re.IGNORECASE)
-    return {name for name, parts in _everything() if any(map(pattern.search, _opened(parts)))}
+def places_with(text, *, files=True):
+    """The tables, and the files under TURNLIGHT_HOME, that have the text in any case, compressed or not."""
+    wanted, places = text.lower().encode(), [*_tables(), *(_files() if files else ())]
+    return {name for name, parts in places if any(wanted in part.lower() for part in _opened(parts))}
 
 
-def _everything():
+def _tables():
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names(cursor):
             if (connection.vendor, table) != ("sqlite", "search_index"):  # What it holds is in its shadow tables.
                 cursor.execute(f'SELECT * FROM "{table}"')
                 yield table, [_as_bytes(value) for row in cursor.fetchall() for value in row]
+
+
+def _files():
     for path in settings.TURNLIGHT_HOME.rglob("*"):
         if path.is_file():
             yield path.name, [_read(path)]
@@ -38,12 +41,9 @@ def _as_bytes(value):
 
 
 def _opened(parts):
+    unpacker = zstandard.ZstdDecompressor()
     for part in parts:
         yield part
         for frame in _FRAME.finditer(part):
             with suppress(zstandard.ZstdError):
-                yield (
-                    zstandard.ZstdDecompressor()
-                    .decompressobj()
-                    .decompress(part[frame.start() : frame.start() + 200_000])
-                )
+                yield unpacker.decompressobj().decompress(part[frame.start() : frame.start() + 20_000])

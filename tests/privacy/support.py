@@ -1,6 +1,13 @@
+import secrets
+
 from apps.core.background import run_due_work
 
 ERASURES, SETTINGS = "/api/privacy/erasures", "/api/privacy/settings"
+
+
+def secret():
+    """A word that no earlier test has left in the database's files."""
+    return f"w{secrets.token_hex(6)}"
 
 
 def erase(api, **ids):

@@ -18,6 +18,7 @@ from apps.insights.themes.question import Named
 from apps.operations.notices.channels import create_channel
 from apps.projects.services import create_project
 from apps.reviews.queue import label_by_hand
+from apps.streams.models import Upload
 from tests.conftest import api_client
 from tests.evaluation.answers import FAILURE, SUCCESS
 from tests.evaluation.data import overview
@@ -69,22 +70,22 @@ class World:
     def send(self):
         """All but what is read from the provider."""
         for user, text in ((self.user, self.words), ("bob", "Fine")):
-            self.file.upload(self.rows(user, text), name=f"{user}.jsonl" if not self.file.counts() else "again.jsonl")
+            self.file.upload(self.rows(user, text), name=f"{user}.jsonl")
             self.draft.upload([self.span(f"{user}-draft", text, user_id=user, session_id=f"{user}-draft")])
             lines = [
                 "session_id,user_id,role,content",
                 f"{user}-chat,{user},user,{text}",
                 f"{user}-chat,{user},agent,Hi",
             ]
-            self.chat.upload("\n".join(lines).encode(), name="chat.csv")
+            self.chat.upload("\n".join(lines).encode(), name=f"export_{user}-chat 2.csv")
             self.push(user, text, 1 if user == "bob" else 2)
             tool = {"tool_name": "find", "tool_data": {"input": text, "output": text}}
             uses = [{"kind": "profile", "learning_id": user}, {"kind": "agent_playbook", "learning_id": "brief"}]
             reply = {"tools_used": [tool], "shadow_content": text, "retrieved_learnings": uses}
-            if publish(self.api, user, f"{user}-sent", text, reply, request_id=user, source=user)["success"]:
-                described = [{"kind": use["kind"], "id": use["learning_id"], "text": "Be brief."} for use in uses]
-                described[0] |= {"title": text, "text": text}
-                assert self.api.put("/api/learnings", {"learnings": described}).status_code == 200
+            publish(self.api, user, f"{user}-sent", text, reply, request_id=user, source=user)
+            described = [{"kind": use["kind"], "id": use["learning_id"], "text": "Be brief."} for use in uses]
+            described[0] |= {"title": text, "text": text}
+            assert self.api.put("/api/learnings", {"learnings": described}).status_code == 200
 
     def span(self, id, text, *, parent=None, **metadata):
         place = {"root_span_id": parent, "span_parents": [parent], "span_attributes": {"name": "llm"}} if parent else {}
@@ -160,8 +161,8 @@ def world(api, client, project, braintrust, model, allow, clock, request):
     tables |= {"operations": "incident delivery", "search": "entry", "mappings": "mappingrevision"}
     expected = {f"{app}_{name}" for app, names in tables.items() for name in names.split()}
     if connection.vendor == "sqlite":
-        expected |= {"search_index_data", "test.db-wal"}
-    assert places_with(world.marker) >= expected
+        expected |= {"search_index_data", "test.db"}
+    assert {place.removesuffix("-wal") for place in places_with(world.marker)} >= expected
     return world
 
 
@@ -178,6 +179,12 @@ def test_an_erased_user_is_in_no_table_or_file_and_never_comes_back(world, api, 
     assert (receipt["sessions"], receipt["messages"]) == (5, 10)
     assert places_with(world.marker) == set()
     assert sessions(project) == bobs and len(bobs) == 5
+    assert {upload.name for upload in Upload.objects.all()} == {
+        "(erased)",
+        "bob.jsonl",
+        "export_bob-chat 2.csv",
+        "rows.jsonl",
+    }
     assert list(Verdict.objects.order_by("pk").values()) == verdicts
     halved = [{state: count // 2 for state, count in each.items()} for each in counts]
     assert [source.counts() for source in world.sources] == halved

@@ -25,8 +25,15 @@ def is_quick_to_rewrite() -> bool:
 
 def rewrite() -> None:
     with connection.cursor() as cursor:
-        # PostgreSQL's statistics have samples of each column's values.
-        cursor.execute("VACUUM" if connection.vendor == "sqlite" else "VACUUM (FULL, ANALYZE)")
+        if connection.vendor == "sqlite":
+            cursor.execute("VACUUM")
+            return
+        tables = ", ".join(map(connection.ops.quote_name, connection.introspection.table_names(cursor)))
+        # The planner's statistics have samples of each column's values.
+        cursor.execute(f"ANALYZE {tables}")
+        # By itself, a full vacuum would copy the rows that a transaction in any other database is older than.
+        for command in ("VACUUM", "VACUUM FULL"):
+            cursor.execute(f"{command} {tables}, pg_statistic")
 
 
 def empty_log() -> bool:

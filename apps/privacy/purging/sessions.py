@@ -11,6 +11,7 @@ from apps.conversations.barring import Kind, keyed_bar
 from apps.conversations.days import mark_days_dirty
 from apps.conversations.models import Learning, Session, SessionLearning, Turn
 from apps.core import jsontext
+from apps.evaluation.models import Verdict
 from apps.insights.models import Grouper, Grouping, Theme
 from apps.operations import models as operations
 from apps.operations.wording import quoted
@@ -41,7 +42,7 @@ def erase_some_sessions(erasure: Erasure) -> None:
     origins = Turn.objects.filter(session__in=batch, channel__isnull=False).values_list("origin", flat=True)
     bar.add((Kind.RECORD, origin) for origin in origins)
     _forget_themes(project_id, batch)
-    _delete(project_id, batch)
+    bar.add((Kind.LEARNING, each.kind, each.learning_id) for each in _delete(project_id, batch))
     shared = Session.objects.filter(project_id=project_id, session_hash__in={each.session_hash for each in batch})
     strays = {each.session_id for each in batch} - set(shared.values_list("session_id", flat=True))
     bar.add((Kind.STRAY_SESSION, id) for id in strays)
@@ -70,42 +71,41 @@ def _next_batch(sessions: QuerySet[Session]) -> list[Session]:
     return [each for each, before in zip(found, totals, strict=False) if before < MESSAGES_PER_BATCH]
 
 
-def _delete(project_id: int, sessions: Collection[Session]) -> None:
-    """A judge that is reading one of them loses its lease with it, and so stores nothing."""
+def _delete(project_id: int, sessions: Collection[Session]) -> list[Learning]:
+    """Returns the learnings that went with them. A judge that is reading one loses its lease, and so stores nothing."""
     if not sessions:
-        return
+        return []
     call_off_indexing()
     uses = SessionLearning.objects.filter(session__in=sessions, learning__kind__in=PERSONAL_KINDS)
     learnings = set(uses.values_list("learning_id", flat=True))
-    themes = set(_groupings(sessions).values_list("theme_id", flat=True))
+    themes = set(Grouping.objects.filter(verdict__session__in=sessions).values_list("theme_id", flat=True))
     mark_days_dirty(project_id, [each.dated_at for each in sessions])
     Session.objects.filter(pk__in=[each.pk for each in sessions]).delete()
     note_removal(project_id)
     Theme.objects.filter(
         ~Exists(Grouping.objects.filter(project_id=project_id, theme=OuterRef("pk"))), pk__in=themes
     ).delete()
-    _forget_learnings(
-        project_id, list(Learning.objects.filter(pk__in=learnings, uses=None).only("title", "learning_id"))
-    )
-
-
-def _groupings(sessions: Collection[Session]) -> QuerySet[Grouping]:
-    return Grouping.objects.filter(verdict__session__in=sessions, theme__isnull=False)
+    unused = list(Learning.objects.filter(pk__in=learnings, uses=None).defer("text"))
+    _forget_learnings(project_id, unused)
+    return unused
 
 
 def _forget_themes(project_id: int, sessions: Collection[Session]) -> None:
-    """A theme goes if it has a word that only these sessions' failures gave it. Its others are then grouped anew."""
+    """A theme goes if it has a word that only these sessions' failures have. Its others are then grouped anew.
+
+    Any theme may, since the model names themes after all the failures that it is shown, and those are later regrouped.
+    """
     Grouper.objects.filter(pk=project_id).update(lease_token=0, error_code="", error_message="")
-    ours = _groupings(sessions)
-    for theme in Theme.objects.filter(pk__in=ours.values("theme")).exclude(name=Theme.OTHER):
-        reasons = ours.filter(theme=theme).values_list("verdict__failure_reason", flat=True)
-        owed = _words(f"{theme.name} {theme.description}") & _words(" ".join(filter(None, reasons)))
-        others = Grouping.objects.filter(project_id=project_id, theme=theme).exclude(verdict__session__in=sessions)
-        for reason in others.values_list("verdict__failure_reason", flat=True) if owed else ():
-            if not (owed := owed - _words(reason or "")):
-                break
-        if owed:
-            theme.delete()
+    themes = Theme.objects.filter(project_id=project_id).exclude(name=Theme.OTHER)
+    words = {theme.pk: _words(f"{theme.name} {theme.description}") for theme in themes}
+    reasons = Verdict.objects.filter(failure_reason__gt="").values_list("failure_reason", flat=True)
+    owed = set[str]().union(*words.values()) & _words(" ".join(map(str, reasons.filter(session__in=sessions))))
+    for reason in (
+        reasons.filter(grouping__project_id=project_id).exclude(session__in=sessions).iterator() if owed else ()
+    ):
+        if not (owed := owed - _words(str(reason))):
+            break
+    Theme.objects.filter(pk__in=[pk for pk, own in words.items() if own & owed]).delete()
 
 
 def _words(text: str) -> set[str]:
