@@ -273,8 +273,11 @@ def shapes():
                     yield visitor.page(f"{label}: session list", "sessions")
                     yield visitor.page(f"{label}: search", f"sessions?q={WORDS[300]}")
                 else:
-                    start = workload.WINDOW_END - 365 * workload.DAY
+                    year = {"from_ts": workload.WINDOW_END - 365 * workload.DAY, "include_session_ids": False}
                     note = f"({', '.join(f'{n:,} {what}' for what, n in rest.items())})"
-                    yield visitor.overview(f"{label}: overview", note, from_ts=start, include_session_ids=False)
+                    yield visitor.overview(f"{label}: overview", note, **year)
+                    if sources := size if name == "sources" else rest.get("sources"):
+                        sets = [{"label": str(n), "sources": [f"source-{n}"]} for n in range(sources)]
+                        yield visitor.overview("  with a set for each source", note, source_sets=sets, **year)
                     yield visitor.dashboard(f"{label}: dashboard", note)
                     yield visitor.page(f"{label}: rules by lift", "learnings?range=all", note)

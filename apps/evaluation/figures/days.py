@@ -40,7 +40,12 @@ class Day:
     def _uses(self) -> dict[Cell, Raw]:
         return _USES.decode(self._packed_uses)
 
+    @cached_property
+    def _regular_cells(self) -> int:
+        return sum(not cell.holdout for cell in self.tallies)
+
     def terms(self, cells: Collection[Cell]) -> list[TermsByRule]:
+        """Of some of its cells, none of them a holdout. Ask only once the day is complete."""
         return [self._rules] if self._are_all(cells) else [self._cell_terms(c, self._cell_uses(c)) for c in cells]
 
     def uses(self, cells: Collection[Cell]) -> Sequence[Uses | TermsByRule]:
@@ -75,7 +80,7 @@ class Day:
         return {name: msgpack.encode(part) for name, part in parts.items()}
 
     def _are_all(self, cells: Collection[Cell]) -> bool:
-        return set(cells) == {cell for cell in self.tallies if not cell.holdout}
+        return len(cells) == self._regular_cells
 
     def _cell_uses(self, cell: Cell) -> Uses:
         return msgpack.decode(self._uses.get(cell, _EMPTY))

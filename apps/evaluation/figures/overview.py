@@ -4,8 +4,7 @@ import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -19,6 +18,7 @@ from apps.evaluation.figures.rules import NetRule, Rule, best_by_net, describe_r
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.shadows import ShadowTrend, shadow_trend
 from apps.evaluation.figures.statistics import Change, change
+from apps.evaluation.figures.stretch import Stretch
 from apps.evaluation.figures.tally import Figures, Tally
 from apps.evaluation.models import JudgeVersion
 
@@ -27,8 +27,6 @@ FULL_HOLDOUT_DAYS = 14
 FULL_HOLDOUT_SESSIONS = 500
 MAX_GAPS = 1_000
 MARK_LOOKBACK = 28 * DAY
-
-Days = dict[int, Day]
 
 
 class Overview:
@@ -47,8 +45,8 @@ class Overview:
         assert scope.start is not None and scope.end is not None
         self.scope, self.bucket, self.start, self.end = scope, bucket, scope.start, scope.end
         self._current_start = max(self.start, self.end - WEEK if current_start is None else current_start)
-        self._window = read_days(scope.project.pk, self.start, self.end, rules=True)
-        self._periods: dict[tuple[float, float], Days] = {}
+        self._window = Stretch(read_days(scope.project.pk, self.start, self.end, rules=True))
+        self._periods: dict[tuple[float, float], Stretch] = {}
 
     def of_sources(self, sources: Collection[str]) -> "Overview":
         """The same overview for other sources, without reading the days again: for source sets side by side."""
@@ -56,14 +54,13 @@ class Overview:
         for name, attribute in vars(Overview).items():
             if isinstance(attribute, cached_property):
                 vars(other).pop(name, None)
-        other.scope = replace(self.scope, sources=frozenset(sources))
-        vars(other.scope)["settings"] = self.scope.settings
+        other.scope = self.scope.but(sources=frozenset(sources))
         return other
 
     @property
-    def days(self) -> Days:
+    def days(self) -> Mapping[int, Day]:
         """The window's counts, before any filter."""
-        return self._window
+        return self._window.days
 
     @cached_property
     def figures(self) -> Figures:
@@ -83,8 +80,8 @@ class Overview:
     def state(self) -> Literal["empty", "shadow_off", "early", "full"]:
         if not self.holdout.n:
             return "shadow_off" if self.figures.n else "empty"
-        days = [day for day, _, tally in self._cells(self._window, holdout=True) if tally.get("n")]
-        enough = self.holdout.n >= FULL_HOLDOUT_SESSIONS and days[-1] - days[0] + 1 >= FULL_HOLDOUT_DAYS
+        days = [day for day, _, tally in self._rows(self._window, holdout=True) if tally.get("n")]
+        enough = self.holdout.n >= FULL_HOLDOUT_SESSIONS and max(days) - min(days) + 1 >= FULL_HOLDOUT_DAYS
         return "full" if enough else "early"
 
     @cached_property
@@ -92,14 +89,9 @@ class Overview:
         """Every bucket of the window, ascending. One with `figures.n == 0` is a gap."""
         return self.series(self.bucket)
 
-    @cached_property
-    def daily(self) -> list[Bucket]:
-        """For the tiles' small trends: each day's `figures` has an attribute named like each tile."""
-        return self.buckets if self.bucket == "day" else self.series("day")
-
     def series(self, step: Step, *, gaps: bool = True) -> list[Bucket]:
         """A window of more than `MAX_GAPS` buckets has only those with sessions."""
-        regular, holdout = (self._by(lambda day, _: bucket_of(day, step), holdout=held) for held in (False, True))
+        regular, holdout = (self._by_bucket(step, holdout=held) for held in (False, True))
         every = range(bucket_of(day_of(self.start), step), math.ceil(self.end / DAY), STEP_DAYS[step])
         buckets, now, nothing = [], time.time(), Figures()
         for day in every if gaps and len(every) <= MAX_GAPS else sorted(regular.keys() | holdout.keys()):
@@ -119,11 +111,11 @@ class Overview:
 
     def period(self, start: float, end: float) -> Period:
         """The figures of any other stretch of time, for the same sources and version."""
-        return Period(start, end, self._sum(self._days(start, end)))
+        return Period(start, end, self._sum(self._stretch(start, end)))
 
     def rows(self, period: Scope) -> list[tuple[int, Cell, Tally]]:
-        """The counts behind `period`, by day and cell. Only its start and end may differ from this scope's."""
-        return list(self._cells(self._days(period.start or 0, period.end or 0)))
+        """The counts behind `period`, by cell and day. Only its start and end may differ from this scope's."""
+        return list(self._rows(self._stretch(period.start or 0, period.end or 0)))
 
     @cached_property
     def tiles(self) -> dict[str, Tile]:
@@ -140,27 +132,27 @@ class Overview:
     @cached_property
     def by_source(self) -> dict[str, Figures]:
         """Over the whole window, most outcomes first."""
-        return _largest_first(self._by(lambda _, cell: cell.source))
+        return self._by(lambda cell: cell.source)
 
     @cached_property
     def by_version(self) -> dict[str, Figures]:
-        return _largest_first(self._by(lambda _, cell: cell.version))
+        return self._by(lambda cell: cell.version)
 
     @cached_property
     def sources(self) -> list[str]:
         """Of all the window's sessions, whatever the scope's source and version: the choices for a filter."""
-        return sorted({cell.source for day in self._window.values() for cell in day.tallies})
+        return sorted({cell.source for cell in self._window.cells})
 
     @cached_property
     def versions(self) -> list[str]:
-        return sorted({cell.version for day in self._window.values() for cell in day.tallies})
+        return sorted({cell.version for cell in self._window.cells})
 
     @cached_property
     def evaluated_sources(self) -> dict[str, int]:
         """How many outcomes each source has, holdouts included; by name."""
         counts: defaultdict[str, int] = defaultdict(int)
-        for _, cell, tally in self._cells(self._window, holdout=None):
-            counts[cell.source] += int(tally.get("n", 0))
+        for cell in self._cells(self._window, holdout=None):
+            counts[cell.source] += int(self._window.total(cell).get("n", 0))
         return {source: n for source, n in sorted(counts.items()) if n}
 
     @cached_property
@@ -198,26 +190,32 @@ class Overview:
     @cached_property
     def marks(self) -> list[Mark]:
         """Where a version appears that the four weeks before the window did not have. The earliest is no change."""
-        earlier = self._days(max(0, self.start - MARK_LOOKBACK), self.start)
-        agents: dict[str, int] = {}
-        judges: dict[int, int] = {}
-        for days in (earlier, self._window):
-            for day, cell, tally in self._cells(days, holdout=None):
-                first = day if days is self._window else -1
-                agents.setdefault(cell.version, first)
-                for name in tally:
-                    if name.startswith("judge:"):
-                        judges.setdefault(int(name.removeprefix("judge:")), first)
-        versions = JudgeVersion.objects.in_bulk(new_judges := _newcomers(judges))
-        marks = [Mark(day * DAY, agent_version=name) for name, day in _newcomers(agents).items() if name]
-        marks += [Mark(day * DAY, judge=versions[pk]) for pk, day in new_judges.items()]
+        earlier = self._stretch(max(0, self.start - MARK_LOOKBACK), self.start)
+        agents, judges = map(_newcomers, self._first_days(earlier), self._first_days(self._window))
+        versions = JudgeVersion.objects.in_bulk(judges)
+        marks = [Mark(day * DAY, agent_version=name) for name, day in sorted(agents.items()) if name]
+        marks += [Mark(day * DAY, judge=versions[pk]) for pk, day in sorted(judges.items())]
         return sorted(marks, key=lambda mark: mark.ts)
 
-    def _regular_cells(self) -> Iterator[tuple[int, Day, list[Cell]]]:
-        for number, day in self._window.items():
-            yield number, day, [cell for _, cell, _ in self._cells({number: day})]
+    def _first_days(self, stretch: Stretch) -> tuple[dict[Any, int], dict[Any, int]]:
+        """Of each agent version, and of each judge version."""
+        agents: dict[str, int] = {}
+        judges: dict[int, int] = {}
+        for cell in self._cells(stretch, holdout=None):
+            tallies = stretch.cells[cell]
+            agents[cell.version] = min(day := min(tallies), agents.get(cell.version, day))
+            for pk in Figures([stretch.total(cell)]).judges:
+                day = min(day for day, tally in tallies.items() if f"judge:{pk}" in tally)
+                judges[pk] = min(day, judges.get(pk, day))
+        return agents, judges
 
-    def _days(self, start: float, end: float) -> Days:
+    def _regular_cells(self) -> Iterator[tuple[int, Day, list[Cell]]]:
+        by_day = defaultdict(list)
+        for number, cell, _ in self._rows(self._window):
+            by_day[number].append(cell)
+        return ((number, self.days[number], cells) for number, cells in sorted(by_day.items()))
+
+    def _stretch(self, start: float, end: float) -> Stretch:
         """Takes from the window the days that both cut alike, and reads the rest."""
         if (start, end) not in self._periods:
             low = start if start == self.start else math.ceil(max(start, self.start) / DAY) * DAY
@@ -225,19 +223,19 @@ class Overview:
             if low >= high:
                 low = high = start
             shared = range(day_of(low), math.ceil(high / DAY)) if low < high else range(0)
-            self._periods[start, end] = {
-                **read_days(self.scope.project.pk, start, low, rules=False),
-                **{number: day for number, day in self._window.items() if number in shared},
-                **read_days(self.scope.project.pk, high, end, rules=False),
-            }
+            days = read_days(self.scope.project.pk, start, low, rules=False)
+            days |= {number: day for number, day in self.days.items() if number in shared}
+            self._periods[start, end] = Stretch(days | read_days(self.scope.project.pk, high, end, rules=False))
         return self._periods[start, end]
 
-    def _cells(self, days: Days, *, holdout: bool | None = False) -> Iterator[tuple[int, Cell, Tally]]:
+    def _cells(self, stretch: Stretch, *, holdout: bool | None = False) -> list[Cell]:
         is_holdout, wanted = self._is_holdout, (False, True) if holdout is None else (holdout,)
-        for number, day in days.items():
-            for cell, tally in day.tallies.items():
-                if is_holdout(cell) in wanted:
-                    yield number, cell, tally
+        return [cell for cell in stretch.cells if is_holdout(cell) in wanted]
+
+    def _rows(self, stretch: Stretch, *, holdout: bool = False) -> Iterator[tuple[int, Cell, Tally]]:
+        for cell in self._cells(stretch, holdout=holdout):
+            for day, tally in stretch.cells[cell].items():
+                yield day, cell, tally
 
     @cached_property
     def _is_holdout(self) -> Callable[[Cell], bool | None]:
@@ -245,20 +243,24 @@ class Overview:
         scope = self.scope
         return cache(lambda cell: scope.is_holdout(cell.source, cell.holdout) if scope.includes(cell) else None)
 
-    def _sum(self, days: Days, *, holdout: bool = False) -> Figures:
-        return Figures(tally for _, _, tally in self._cells(days, holdout=holdout))
+    def _sum(self, stretch: Stretch, *, holdout: bool = False) -> Figures:
+        return Figures(map(stretch.total, self._cells(stretch, holdout=holdout)))
 
-    def _by(self, key: Callable[[int, Cell], Any], *, holdout: bool = False) -> dict[Any, Figures]:
+    def _by(self, label: Callable[[Cell], str]) -> dict[str, Figures]:
         groups = defaultdict(list)
-        for day, cell, tally in self._cells(self._window, holdout=holdout):
-            groups[key(day, cell)].append(tally)
-        return {name: Figures(tallies) for name, tallies in groups.items()}
+        for cell in self._cells(self._window):
+            groups[label(cell)].append(self._window.total(cell))
+        figures = {name: Figures(tallies) for name, tallies in groups.items()}
+        return dict(sorted(figures.items(), key=lambda group: (-group[1].n, group[0])))
+
+    def _by_bucket(self, step: Step, *, holdout: bool) -> dict[int, Figures]:
+        groups, first_days = defaultdict(list), {day: bucket_of(day, step) for day in self.days}
+        for day, _, tally in self._rows(self._window, holdout=holdout):
+            groups[first_days[day]].append(tally)
+        return {day: Figures(tallies) for day, tallies in groups.items()}
 
 
-def _largest_first(groups: dict[str, Figures]) -> dict[str, Figures]:
-    return dict(sorted(groups.items(), key=lambda group: (-group[1].n, group[0])))
-
-
-def _newcomers(first_days: dict[Any, int]) -> dict[Any, int]:
+def _newcomers(before: Collection[Any], first_days: dict[Any, int]) -> dict[Any, int]:
     earliest = min(first_days.values(), default=0)
-    return {name: day for name, day in first_days.items() if day > earliest}
+    known = before or {name for name, day in first_days.items() if day == earliest}
+    return {name: day for name, day in first_days.items() if name not in known}

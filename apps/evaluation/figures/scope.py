@@ -1,7 +1,7 @@
 """Which sessions a figure is about, said once for the rollups and for the lists."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -34,6 +34,12 @@ class Scope:
     @cached_property
     def settings(self) -> EvaluationSettings:
         return settings_of(self.project.pk)
+
+    def but(self, **changes: Any) -> "Scope":
+        """Another scope of the same project, without reading its settings again."""
+        other = replace(self, **changes)
+        vars(other)["settings"] = self.settings
+        return other
 
     @cached_property
     def _holdout_sources(self) -> set[str]:

@@ -18,14 +18,19 @@ def add(target: Tally, other: Mapping[str, float], sign: int = 1) -> None:
         target[name] = target.get(name, 0) + sign * amount
 
 
+def total(tallies: Iterable[Tally]) -> Tally:
+    sums: Tally = defaultdict(int)
+    for tally in tallies:
+        for name, amount in tally.items():
+            sums[name] += amount
+    return sums
+
+
 class Figures:
     """The figures of some sessions. All but the scores are of those that have an outcome."""
 
     def __init__(self, tallies: Iterable[Tally] = ()) -> None:
-        self._tally: Tally = defaultdict(int)
-        for tally in tallies:
-            for name, amount in tally.items():
-                self._tally[name] += amount
+        self._tally = total(tallies)
 
     def __add__(self, other: "Figures") -> "Figures":
         return Figures([self._tally, other._tally])
