@@ -41,14 +41,16 @@ def outage_of(error: BaseException | None) -> Outage | None:
         return KEYLESS
     if isinstance(error, OSError):
         return FULL if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else None
-    original = error.__cause__ if isinstance(error, db.Error) else error
-    if code := getattr(original, "sqlite_errorcode", None):
+    if isinstance(error, db.Error):
+        # Django wraps the driver's error, and in places wraps it again.
+        return outage_of(error.__cause__ or error.__context__)
+    if code := getattr(error, "sqlite_errorcode", None):
         return _SQLITE.get(code & 0xFF)
-    if state := getattr(original, "sqlstate", None):
+    if state := getattr(error, "sqlstate", None):
         return _POSTGRESQL.get(state) or _POSTGRESQL.get(state[:2])
-    if hasattr(original, "sqlstate") and isinstance(original, db.connection.Database.OperationalError):  # type: ignore[attr-defined]
+    if hasattr(error, "sqlstate") and isinstance(error, db.connection.Database.OperationalError):  # type: ignore[attr-defined]
         # No answer came from the server: the connection failed, or every pooled one stayed in use.
-        return BUSY if type(original).__name__ == "PoolTimeout" else DOWN
+        return BUSY if type(error).__name__ == "PoolTimeout" else DOWN
     return None
 
 

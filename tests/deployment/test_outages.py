@@ -8,6 +8,8 @@ import psycopg
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection, connections
+from django.db.migrations.exceptions import MigrationSchemaMissing
+from django.db.migrations.recorder import MigrationRecorder
 
 from apps.conversations.models import Judging, Session
 from apps.core import outages
@@ -122,6 +124,19 @@ def test_a_pool_full_of_dead_connections_costs_no_request(project):
         other.execute("SELECT pg_terminate_backend(pid, 5000) FROM unnest(%s::int[]) pid", [victims])
 
     assert Project.objects.get() == project
+
+
+def test_a_full_disk_is_named_also_when_it_stops_the_first_migration(monkeypatch):
+    def refuse():
+        raise OperationalError from psycopg.errors.DiskFull()
+
+    monkeypatch.setattr(recorder := MigrationRecorder(connection), "has_table", lambda: False)
+    monkeypatch.setattr(connection, "schema_editor", refuse)
+
+    with pytest.raises(MigrationSchemaMissing) as raised:
+        recorder.ensure_schema()
+
+    assert outages.outage_of(raised.value) == outages.FULL
 
 
 def test_a_fault_in_a_query_is_no_outage(db):
