@@ -142,6 +142,8 @@ def test_a_backup_taken_during_an_import_is_finished_after_its_restore(on_sqlite
 
 
 def test_an_older_versions_backup_is_migrated_and_replaces_data_only_if_asked_and_whole(turnlight, tmp_path):
+    """The older version has few of the tables, and content types with a column that a later migration drops."""
+
     def execute(statement):
         with closing(psycopg.connect(url) if url else sqlite3.connect(turnlight.home / "turnlight.db")) as database:
             cursor = database.execute(statement)
@@ -152,18 +154,23 @@ def test_an_older_versions_backup_is_migrated_and_replaces_data_only_if_asked_an
     url, copy, cut = turnlight.env.get("DATABASE_URL"), tmp_path / "copy", tmp_path / "cut"
     turnlight.run("migrate", "projects", "0001", "--skip-checks")
     execute("INSERT INTO projects_project (name, slug, created_at) VALUES ('Saved', 'saved', '2026-03-01')")
+    execute("INSERT INTO django_content_type (name, app_label, model) VALUES ('Dropped', 'older', 'kept')")
     turnlight.run("backup", copy)
     execute("UPDATE projects_project SET name = 'Later'")
     cut.write_bytes(copy.read_bytes()[:-1])
+    with (newer := tmp_path / "newer").open("wb") as file:
+        write_parts(file, [Header(1.0, [("core", "9999_next")], None), End()])
 
     assert "--replace" in refusal(turnlight, "restore", copy)
     assert "cut short. Nothing was changed." in refusal(turnlight, "restore", "--replace", cut)
+    assert "newer Turnlight" in refusal(turnlight, "restore", "--replace", newer)
     assert execute("SELECT name FROM projects_project") == [("Later",)]
     assert not list(turnlight.home.glob("*.partial*"))
 
     turnlight.run("restore", "--replace", copy)
 
     assert execute("SELECT name FROM projects_project") == [("Saved",)]
+    assert [one[1:] for one in execute("SELECT * FROM django_content_type WHERE model = 'kept'")] == [("older", "kept")]
     assert set(execute("SELECT app, name FROM django_migrations")) == MigrationLoader(None).disk_migrations.keys()
 
 
