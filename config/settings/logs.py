@@ -1,14 +1,7 @@
 from config.settings.environment import env
 
-
-def _choice(variable: str, *choices: str) -> str:
-    if (given := env.str(variable, "").lower() or choices[0]) not in choices:
-        raise SystemExit(f"{variable} must be one of: {', '.join(choices)}.")
-    return given
-
-
-_level = _choice("TURNLIGHT_LOG_LEVEL", "warning", "info", "error").upper()
-_format = _choice("TURNLIGHT_LOG_FORMAT", "text", "json")
+_level = env.choice("TURNLIGHT_LOG_LEVEL", "warning", "info", "error").upper()
+_format = env.choice("TURNLIGHT_LOG_FORMAT", "text", "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
