@@ -32,8 +32,9 @@ def fingerprint(key: bytes) -> str:
 def encryption_keys() -> dict[str, Fernet]:
     """By fingerprint, in the order given. The file is read each time, so a running server follows a rotation."""
     try:
-        keys = settings.TURNLIGHT_ENCRYPTION_KEYS or read_keys(encryption_file())
-        return {fingerprint(base64.urlsafe_b64decode(key)): Fernet(key) for key in keys}
+        # Fernet takes only the URL-safe alphabet, and openssl writes the other.
+        keys = map(base64.urlsafe_b64decode, settings.TURNLIGHT_ENCRYPTION_KEYS or read_keys(encryption_file()))
+        return {fingerprint(key): Fernet(base64.urlsafe_b64encode(key)) for key in keys}
     except ValueError:
         raise WrongKey(
             f"{_encryption_source()} holds something that is not an encryption key. A key is 32 bytes in base64, as "
@@ -98,8 +99,8 @@ def check_keys() -> None:
         source = "TURNLIGHT_SECRET_KEY" if settings.TURNLIGHT_SECRET_KEY else secret_file()
         raise WrongKey(
             f"{source} {'is not' if _stored_secret_key() else 'is missing, and with it'} the secret key of this "
-            "database. Every machine needs the same one, in that file or in TURNLIGHT_SECRET_KEY. To change to a new "
-            "one, which signs everybody out, run `turnlight rotatekey --secret`."
+            "database. Every machine needs the same one, in secret.key or in TURNLIGHT_SECRET_KEY. To change to a "
+            "new one, which signs everybody out, run `turnlight rotatekey --secret`."
         )
 
 

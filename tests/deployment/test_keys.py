@@ -1,3 +1,4 @@
+import base64
 import socket
 import threading
 import time
@@ -57,6 +58,15 @@ def test_a_malformed_key_is_named_but_not_quoted(db, settings):
     with pytest.raises(CommandError, match="TURNLIGHT_ENCRYPTION_KEYS holds something that is not") as raised:
         run("export")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_key_may_be_in_either_base64_alphabet(db, settings):
+    settings.TURNLIGHT_ENCRYPTION_KEYS = [base64.b64encode(key := b"\xfb\xff" * 16).decode()]  # As openssl writes it.
+    token = keys.encrypt("secret")
+
+    settings.TURNLIGHT_ENCRYPTION_KEYS = [base64.urlsafe_b64encode(key).decode()]
+    assert keys.decrypt(token) == "secret"
+    keys.check_keys()
 
 
 def test_after_a_rotation_only_the_new_key_is_needed(secrets):
