@@ -49,6 +49,10 @@ def prepare_database() -> None:
 def migrate() -> None:
     if not _is_migrated():
         call_command("migrate", verbosity=0, skip_checks=True)
+    create_queues()
+
+
+def create_queues() -> None:
     queue(Lane.LOCAL).huey.storage.initialize_schema()
 
 

@@ -10,7 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
 from apps.core import bulk, keys, rotation
-from apps.core.database import migrate, require_known, schema_lock
+from apps.core.database import create_queues, require_known, schema_lock
 from apps.core.errors import Conflict
 from apps.core.models import Leased, Worker
 from apps.operations.backup.archive import BadBackup, Header, Part, Rows, Table, damaged, read_parts
@@ -39,11 +39,11 @@ def restore(file: BinaryIO, *, replace: bool = False, lost_key: bool = False) ->
             rows = _load(_create_tables(set(header.migrations)), parts)
             # Also with nothing left to apply, since this is what adds newer models' permissions.
             call_command("migrate", verbosity=0, skip_checks=True)
+            create_queues()
             _forget_workers()
             lost = rotation.give_up_lost_secrets() if lost_key else 0
             rotation.use_own_secret_key()
             rotation.check_secrets()
-        migrate()
     return Restored(header.made_at, rows, lost)
 
 
