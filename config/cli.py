@@ -33,5 +33,6 @@ def main() -> None:
     else:
         from django.core.management import execute_from_command_line
 
+        os.umask(0o077)  # The database may be in a folder that others can enter.
         os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
         execute_from_command_line(["turnlight", *arguments])

@@ -82,7 +82,8 @@ def test_every_table_comes_back_as_it_was_but_for_workers_and_leases(
     for tables in (before, after):
         del tables["core_installation"]["rows"][0]["secret_fingerprint"]
     assert after == before
-    assert stat.S_IMODE((tmp_path / "before").stat().st_mode) == 0o600
+    made = {tmp_path / "before", *turnlight.home.iterdir()}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in made} == {0o600}
 
 
 @pytest.mark.django_db(transaction=True)
