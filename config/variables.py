@@ -37,15 +37,20 @@ class Variables(environ.Env):
         return value
 
     def db_url(self, var: str) -> Any:
+        # Only here, so that no process on SQLite loads the driver.
+        from psycopg import ProgrammingError
+        from psycopg.conninfo import conninfo_to_dict
+
         with _expecting(var, f"a PostgreSQL URL, such as postgres://user:password@host:5432/turnlight. {_ESCAPING}"):
             url = urlsplit(self.str(var, ""))
             _require(url.scheme in ("postgres", "postgresql") and url.path.strip("/") and "@" not in url.path)
-            return super().db_url(var)
+            found = super().db_url(var)
+        with _expecting(var, "a URL whose query has only libpq's parameters.", ProgrammingError):
+            conninfo_to_dict(f"postgres://?{url.query}")
+        return found
 
     def email_url(self, var: str) -> Any:
-        with _expecting(
-            var, f"an smtp, smtp+tls or smtp+ssl URL, such as smtp+tls://user:password@host. {_ESCAPING}"
-        ):
+        with _expecting(var, f"an smtp, smtp+tls or smtp+ssl URL, such as smtp+tls://user:password@host. {_ESCAPING}"):
             url = urlsplit(self.str(var, ""))
             _require(url.scheme in ("smtp", "smtp+tls", "smtp+ssl") and url.hostname and not url.path.strip("/"))
             return super().email_url(var)
@@ -57,8 +62,8 @@ def _require(condition: object) -> None:
 
 
 @contextmanager
-def _expecting(variable: str, what: str) -> Iterator[None]:
+def _expecting(variable: str, what: str, failure: type[Exception] = ValueError) -> Iterator[None]:
     try:
         yield
-    except ValueError:
+    except failure:
         raise SystemExit(f"{variable} must be {what}") from None

@@ -57,6 +57,7 @@ def test_a_database_url_may_have_an_encoded_password_and_parameters(monkeypatch)
         (lambda name: env.choice(name, "text", "json"), ["hunter2"]),
         (env.db_url, ["sqlite://", "mysql://u:hunter2@db/t", "db/t", "postgres://db", "postgres://u:hunter2/x@db/t"]),
         (env.db_url, ["postgres://u:hunter2#x@db/t", "postgres://u:12/hunter2@db/t", "postgres://db:hunter2/t"]),
+        (env.db_url, ["postgres://db/t?hunter2=1"]),
         (env.email_url, ["mail:25", "consolemail://", "smtp://u:hunter2/x@mail", "smtp://u:hunter2#x@mail"]),
     ],
 )
