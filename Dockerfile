@@ -9,7 +9,7 @@ COPY --from=build /opt/turnlight /opt/turnlight
 RUN useradd --uid 10001 --user-group --home-dir /data turnlight \
     && install --directory --owner turnlight --group turnlight --mode 700 /data
 ENV PATH=/opt/turnlight/bin:$PATH TURNLIGHT_HOME=/data
-USER turnlight
+USER 10001
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=60s \
