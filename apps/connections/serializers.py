@@ -6,9 +6,7 @@ from apps.connections.models import Kind
 from apps.connections.providers.registry import REGIONS
 from apps.core.serializers import StrictCharField, StrictChoiceField, StrictIntegerField, StrictSerializer
 
-REGION_NAMES = list(
-    dict.fromkeys(["us", "eu", "jp", "hipaa-us", *(name for names in REGIONS.values() for name in names)])
-)
+REGION_NAMES = list(dict.fromkeys(name for names in REGIONS.values() for name in names))
 _PASSWORD = {"input_type": "password"}
 
 

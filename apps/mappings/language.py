@@ -1,5 +1,6 @@
 """The mapping language. Its limits and defaults are written here and nowhere else; the engine compiles the result."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,7 +26,6 @@ from apps.mappings.engine.references import KINDS
 from apps.mappings.engine.values import TEXT_TRANSFORMS
 
 VERSIONS = (1, 2, 3)
-SCOPES = ("current", "root", "trace", "related.NAME")
 DEFAULT_POINTERS = {
     "user": "/metadata/user_id",
     "session": "/metadata/session_id",
@@ -129,7 +129,7 @@ class MappingRule(StrictSerializer):
 
     def validate_related_sources(self, sources: dict[str, Any]) -> dict[str, Any]:
         for name in sources:
-            if not StrictRegexField(_SOURCE_NAME).regex.fullmatch(name):
+            if not re.fullmatch(_SOURCE_NAME, name):
                 raise ValidationError("A name is up to 40 of a-z, 0-9 and _, and starts with a letter.")
         return sources
 

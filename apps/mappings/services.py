@@ -9,8 +9,8 @@ from apps.core.errors import Conflict, InvalidInput, check_revision
 from apps.mappings.engine import preview as previews
 from apps.mappings.engine.compile import compile_mapping
 from apps.mappings.engine.outcomes import Trace
+from apps.mappings.engine.pointers import Pointer, children
 from apps.mappings.engine.propose import propose
-from apps.mappings.engine.upgrade import upgrade
 from apps.mappings.language import expand_definition
 from apps.mappings.models import MappingRevision
 from apps.streams.models import Sample, Stream, lock_stream
@@ -58,13 +58,14 @@ def initialize_mapping(stream: Stream, *, expected_revision: int, sample: Sample
 
 
 def upgrade_mapping(stream: Stream, *, expected_revision: int) -> MappingRevision:
+    """Version 2 only adds to version 1, so results stay the same."""
     current = _current(stream, expected_revision)
     if current.definition["version"] > 1:
         return current
     return save_mapping(
         stream,
         expected_revision=expected_revision,
-        definition=expand_definition(upgrade(current.definition)),
+        definition=current.definition | {"version": 2},
         rule_evidence=current.rule_evidence,
         example_ids=current.example_ids,
     )
@@ -115,15 +116,9 @@ def engine_input(sample: Sample) -> tuple[list[Record], dict[str, Trace]]:
 
 def metadata_keys(definition: Any) -> set[str]:
     """The metadata keys that any pointer of the definition starts from."""
-    if isinstance(definition, str):
-        steps = definition.split("/")
-        return (
-            {steps[2].replace("~1", "/").replace("~0", "~")} if steps[:2] == ["", "metadata"] and steps[2:] else set()
-        )
-    children = (
-        definition.values() if isinstance(definition, dict) else definition if isinstance(definition, list) else ()
-    )
-    return {key for child in children for key in metadata_keys(child)}
+    if type(definition) is str and definition.startswith("/metadata/"):
+        return {Pointer(definition).keys[1]}
+    return {key for _, child in children(definition) for key in metadata_keys(child)}
 
 
 def _current(stream: Stream, expected_revision: int) -> MappingRevision:

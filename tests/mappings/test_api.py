@@ -81,6 +81,14 @@ def test_an_upgrade_gives_version_2_and_the_same_results(source, sample_id):
     assert records(2) == before
 
 
+def test_an_upgrade_leaves_a_later_version_as_it_is(source):
+    save(source, mapping() | {"version": 3})
+
+    upgraded = source.call("POST", f"{source.path}/mapping/upgrade", {"expected_revision": 1})
+
+    assert (upgraded["revision"], upgraded["definition"]["version"]) == (1, 3)
+
+
 def test_a_sample_of_another_stream_is_not_found(api, sample_id):
     other = Source(api)
 

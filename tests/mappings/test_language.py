@@ -4,7 +4,6 @@ import pytest
 from rest_framework.exceptions import ValidationError
 
 from apps.core.serializers import flatten_errors
-from apps.mappings.engine.upgrade import upgrade
 from apps.mappings.language import expand_definition
 from tests.mappings.engine.helpers import rule, where
 
@@ -129,11 +128,3 @@ def test_the_definition_has_limits_of_its_own(data):
 )
 def test_version_1_accepts(good_rule):
     assert len(expand_definition({"rules": [good_rule, good_rule]})["rules"]) == 2
-
-
-@pytest.mark.parametrize(("before", "after"), [(1, 2), (2, 2), (3, 3)])
-def test_an_upgrade_changes_nothing_but_an_early_version(before, after):
-    definition = expand_definition({"version": before})
-
-    assert upgrade(definition) == definition | {"version": after}
-    assert definition["version"] == before

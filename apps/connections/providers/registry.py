@@ -14,7 +14,6 @@ _CLIENTS: dict[str, type[Braintrust | Langfuse | LangSmith]] = {
 }
 
 REGIONS: dict[str, dict[str, str]] = {name: client.regions for name, client in _CLIENTS.items()}
-LABELS: dict[str, str] = {name: client.label for name, client in _CLIENTS.items()}
 
 
 def make_provider(name: str, credentials: Credentials, http: httpx2.Client, api_version: str = "") -> Provider:

@@ -54,8 +54,9 @@ def iso_and_seconds(value: Any) -> tuple[str | None, float | None]:
     seconds = as_seconds(value)
     if seconds is None:
         return None, None
-    already_utc = type(value) is str and value[-1] == "Z" and value[10:11] == "T"
-    return value if already_utc else to_iso(seconds), seconds
+    if type(value) is str and value[10:11] == "T" and (text := value.replace("+00:00", "Z")).endswith("Z"):
+        return text, seconds
+    return to_iso(seconds), seconds
 
 
 def span_metrics(start: float | None, end: Any) -> dict[str, float]:
@@ -63,6 +64,16 @@ def span_metrics(start: float | None, end: Any) -> dict[str, float]:
     if (end := as_seconds(end)) is not None:
         metrics["end"] = end
     return metrics
+
+
+def decode_text(value: Any) -> Any:
+    """Open text that is a JSON object, array or quoted string. Any other text, "42" included, was logged as text."""
+    if type(value) is str and value.startswith(("{", "[", '"')):
+        try:
+            return jsontext.decode(value)
+        except jsontext.InvalidJSON:
+            pass
+    return value
 
 
 def fill(metadata: dict[str, Any], key: str, *candidates: Any) -> None:

@@ -29,6 +29,7 @@ _CALL_TYPES = ("function_call", "tool_use", "tool_call", "tool-call", "custom_to
 _RESULT_TYPES = ("function_call_output", "tool_result", "tool_call_response", "tool-result", "custom_tool_call_output")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "tool_call_result")
+_CALLING_KEYS = frozenset({"tool_calls", "function_call", "additional_kwargs"})
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _MAX_NESTING = 4
 
@@ -100,6 +101,8 @@ def message_of(role: str, item: dict[str, Any], content: Any) -> Message:
         failed = item.get("status") == "error"
         answer = Call(item.get("tool_call_id"), item.get("name"), None, *_result_or_error(content, failed))
         return Message(TOOL, "", [], [answer])
+    if type(content) is str and content[:1].isalnum() and _CALLING_KEYS.isdisjoint(item):
+        return Message(role, content, [], [])  # By far the commonest, and a history has many.
     message = Message(role, "", [], [])
     blocks = _blocks(content)
     if blocks is None:

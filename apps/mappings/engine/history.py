@@ -12,6 +12,7 @@ from .reading import Reading
 CHECKED_LAYOUTS = ("history_ids", "history_append", "message_event")
 
 Known = dict[int, KnownMessage]
+Position = tuple[float, int, int]
 
 
 def needs_checking(reading: Reading) -> bool:
@@ -40,12 +41,16 @@ def reconcile(
         known = {message.key: message for message in stored.get(session, ())}
         for reading in histories.get(session, ()):
             _check(reading, known)
-        in_order = sorted(events.get(session, ()), key=lambda reading: (reading.branch, reading.sequence))
+        if session not in events:
+            continue
+        last_of_branch = {position[1]: position for position in sorted(message.position for message in known.values())}
+        in_order = sorted(events[session], key=lambda reading: (reading.branch, reading.sequence))
         for branch, readings_of_branch in groupby(in_order, key=lambda reading: reading.branch):
             run = list(readings_of_branch)
             deadlines = [first_seen.get(each.record["id"], now) + each.rules[0].settle_seconds for each in run]
             waits = [None if final or deadline <= now else deadline for deadline in deadlines]
-            _admit_events(run, waits, known, branch_hash("message_event", branch), append_late=append_late)
+            last = last_of_branch.get(branch_hash("message_event", branch))
+            _admit_events(run, waits, known, last, append_late=append_late)
 
 
 def _check(reading: Reading, known: Known) -> None:
@@ -63,14 +68,16 @@ def _check(reading: Reading, known: Known) -> None:
 
 
 def _admit_events(
-    run: list[Reading], waits: list[float | None], known: Known, branch: int, *, append_late: bool
+    run: list[Reading], waits: list[float | None], known: Known, last: Position | None, *, append_late: bool
 ) -> None:
-    """Take one branch's events in order of sequence. `waits` has the time until which each may wait for a gap."""
+    """Take one branch's events in order of sequence, after the `last` that is known of it.
+
+    `waits` has the time until which each may wait for a gap.
+    """
     # Once an event goes in, those before it would be late, so none waits longer than any after it.
     for place in reversed(range(len(run) - 1)):
         own, following = waits[place], waits[place + 1]
         waits[place] = own and following and min(own, following)
-    last = max((message.position for message in known.values() if message.position[1] == branch), default=None)
     reached = last[0] if last else -1
     for reading, wait in zip(run, waits, strict=True):
         sequence, messages = reading.sequence or 0, _turn(reading).messages
@@ -86,7 +93,7 @@ def _admit_events(
             if not append_late:
                 reading.hold("late_message")
                 continue
-            message.position = last[0], branch, last[2] + 1
+            message.position = last[0], last[1], last[2] + 1
             reading.note("appended_late")
         elif wait and not follows:
             reading.wait("sequence_gap")

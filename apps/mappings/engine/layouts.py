@@ -146,7 +146,7 @@ def _conversation(reading: Reading, rule: Rule, time: float) -> Said:
 
 
 def _lack_messages(reading: Reading, pointer: Pointer | None) -> None:
-    reading.hold(Fault.WITHHELD.value if pointer and pointer.is_withheld(reading.speaker) else "missing_messages")
+    reading.hold("payload_withheld" if pointer and pointer.is_withheld(reading.speaker) else "missing_messages")
 
 
 def _append_reply(said: Said, reading: Reading, rule: Rule, time: float) -> None:
@@ -173,8 +173,9 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
         if message.calls or message.results:
             steps.append(message)
         is_empty = not message.text and not (message.calls and item is silent_reply)
+        is_step = bool(message.calls) and message.asks_for_tool
         # Apps often drop tool steps from later histories, so what is said before a tool call has no place in one.
-        if is_empty or message.role not in (USER, AGENT) or (is_history and message.asks_for_tool):
+        if is_empty or message.role not in (USER, AGENT) or (is_history and is_step):
             continue
         if len(message.text) > MAX_TEXT_LENGTH:
             reading.hold("message_too_long")
@@ -183,7 +184,7 @@ def _spoken(items: list[Any], reading: Reading, rule: Rule, time: float) -> Said
         if message.role == USER:
             steps.clear()
             continue
-        if steps and not (message.asks_for_tool and item is not items[-1]):
+        if steps and not (is_step and item is not items[-1]):
             new.tool_calls = described(paired(steps))
             steps.clear()
         if rule.message_references and (listed := rule.message_references.get(item)) is not None:

@@ -10,7 +10,7 @@ from apps.conversations.turns import AGENT
 from .compile import CompiledMapping, Predicate, Rule
 from .dialects import latest_first
 from .reading import Reading
-from .spans import SpanTree
+from .spans import SpanTree, is_model_call
 from .values import Fault
 
 
@@ -30,12 +30,12 @@ def choose_rule(mapping: CompiledMapping, reading: Reading) -> Rule | None:
         _lack_root(reading)
     elif reading.rules:
         rule = reading.rules[0]
-        may_have_rivals = mapping.holds_lookalikes and len(tree.spans) > 1 and _is_model_call(record)
+        may_have_rivals = mapping.holds_lookalikes and len(tree.spans) > 1 and is_model_call(record)
         if may_have_rivals and record["id"] in tree.once(("rivals", rule), lambda: _rivals(rule, tree)):
             reading.hold("rival_replies")
         return rule if not rule.authority or _find_speaker(rule, reading) else None
     elif "withheld" in record["native"] and any(_lacks_only_a_payload(rule, record, tree) for rule in mapping.rules):
-        reading.hold(Fault.WITHHELD.value)
+        reading.hold("payload_withheld")
     elif not mapping.excludes_unmatched:
         reading.hold("no_matching_rule")
     elif not tree.roots and any(_lacks_only_a_root(rule, record, tree) for rule in mapping.rules):
@@ -96,7 +96,7 @@ def _is_lookalike(mapping: CompiledMapping, span: Record, tree: SpanTree) -> boo
 
 def _rivals(rule: Rule, tree: SpanTree) -> set[str]:
     """The ids of model calls that answer the same words, or one another, without continuing a conversation."""
-    calls = [span for span in tree.outline.spans if _is_model_call(span) and _matches(rule, span, tree)]
+    calls = [span for span in tree.outline.spans if is_model_call(span) and _matches(rule, span, tree)]
     asked, answered = rule.fields["input"], rule.fields["output"]
     rivals: set[str] = set()
     latest: dict[str, tuple[str, str]] = {}
@@ -112,10 +112,6 @@ def _rivals(rule: Rule, tree: SpanTree) -> set[str]:
                 rivals |= {other, call["id"]}
         latest[question] = latest[reply] = call["id"], reply
     return rivals
-
-
-def _is_model_call(span: Record) -> bool:
-    return bool(span["span_attributes"].get("type") == "llm")
 
 
 def _has_texts(rule: Rule, span: Record) -> bool:

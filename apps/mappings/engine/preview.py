@@ -115,8 +115,8 @@ def _diagnostics(reading: Reading, rule: Rule | None, messages: list[NewMessage]
     notes = list(reading.diagnostics)
     if reading.captured[0] not in ("missing", "empty", "valid"):
         notes.append(f"references_{reading.captured[0]}")
-    if reading.record["error"] and not reading.excluded and Fault.FAILED.value not in reading.errors:
-        notes.append(Fault.FAILED.value)
+    if reading.record["error"] and not reading.excluded and "span_failed" not in reading.errors:
+        notes.append("span_failed")
     if rule and rule.version < 3 and any(_needs_opening(reading, field) for field in rule.fields.values()):
         notes.append("path_enters_json_text")
     is_long = len(messages) > SHOWN_MESSAGES or len(reading.captured[1]) > SHOWN_ITEMS

@@ -132,9 +132,12 @@ class Reading:
     def _read(self, field: Field) -> tuple[Any, bool]:
         """A value, a Fault or a _Lack, and whether waiting may change that."""
         if field.scope == "current" or not field.pointers:
-            found = field.read(self.speaker)
-            if found[0] is Fault.MISSING and self.speaker is not self.record:
-                found = found if field.name in _FIELDS_OF_THE_SPEAKER else field.read(self.record)
+            if self.speaker is self.record:
+                found = field.read(self.record)
+            else:
+                found = self.tree.read(field, self.speaker)
+                if found[0] is Fault.MISSING and field.name not in _FIELDS_OF_THE_SPEAKER:
+                    found = field.read(self.record)
             self.values[field.name] = found
             return found[0], False
         if field.scope == "trace":
@@ -152,7 +155,7 @@ class Reading:
         if not spans:
             return _Lack(f"{kind}_missing"), True
         span = spans[0]
-        value, _ = self.values[field.name] = self.tree.once((field, span["id"]), lambda: field.read(span))
+        value, _ = self.values[field.name] = self.tree.read(field, span)
         return value, value is Fault.MISSING and not has_ended(span)
 
 

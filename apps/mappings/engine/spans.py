@@ -26,6 +26,10 @@ def has_ended(span: Record) -> bool:
     return completion(span["metrics"].get("end")) is True
 
 
+def is_model_call(span: Record) -> bool:
+    return bool(span["span_attributes"].get("type") == "llm")
+
+
 def is_trace_row(span: Record) -> bool:
     """Langfuse keeps a trace in a row apart from its spans, which becomes a root beside theirs."""
     return span["span_id"] == f"t-{span['root_span_id']}"
@@ -91,6 +95,10 @@ class SpanTree:
         """The other spans that fit a related source: two at most, since a second already makes it ambiguous."""
         matches = self.once(source, lambda: self._by_correlation(source)).get(_key(span, source.current_keys), [])
         return [match for match in matches[:3] if match["id"] != span["id"]][:2]
+
+    def read(self, field: Field, span: Record) -> tuple[Any, Pointer | None]:
+        """For a span that many turns may read from."""
+        return self.once((field, span["id"]), lambda: field.read(span))
 
     def single_value(self, field: Field) -> tuple[Any, Pointer | None]:
         """The one value that the spans of the trace give a field, or a Fault."""

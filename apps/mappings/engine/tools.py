@@ -11,9 +11,9 @@ from apps.core.jsontext import encode
 
 from .compile import Rule
 from .dialects import TOOL, Call, Message, latest_first, read_message
-from .pointers import opened
+from .pointers import Pointer, opened
 from .reading import Reading
-from .spans import SpanTree, is_trace_row
+from .spans import SpanTree, is_model_call, is_trace_row
 from .values import shortened
 
 MAX_CALLS = 50
@@ -46,9 +46,9 @@ def tool_calls(reading: Reading, rule: Rule, listed: Described) -> Described:
     # A tool's result goes to a second model call, so a single one has nothing to add.
     if not calls and last - first > 1:
         recent = models[max(first, last - _MAX_MODEL_CALLS) : last]
-        calls = max((tree.once(("asked", place), lambda: _asked_in(spans[place])) for place in recent), key=len)  # noqa: B023
+        calls = max((_asked_in(spans[place], tree) for place in recent), key=len)
     first = bisect_left(tools, start)
-    run = [_tool_span(spans[place]) for place in tools[first : first + MAX_CALLS] if place < end]
+    run = [_run_in(spans[place], tree) for place in tools[first : first + MAX_CALLS] if place < end]
     return described(_merged(calls, run))
 
 
@@ -80,17 +80,34 @@ def described(calls: list[Call]) -> Described:
 
 
 def _own_calls(reading: Reading, rule: Rule) -> list[Call]:
-    is_model_call = reading.speaker["span_attributes"].get("type") == "llm"
-    best = _asked_in(reading.speaker) if is_model_call and not rule.fields["input"].reads_messages else []
+    speaker, tree = reading.speaker, reading.tree
+    best = _asked_in(speaker, tree) if is_model_call(speaker) and not rule.fields["input"].reads_messages else []
     for name in ("input", "output"):
         field = rule.fields[name]
         if field.reads_messages and (pointer := reading.values[name][1]) and (span := reading.span_of(field)):
-            best = max(best, _since_the_user(pointer.get(span)), key=len)
+            best = max(best, _listed_at(pointer, span, tree), key=len)
     return best
 
 
-def _asked_in(model_call: Record) -> list[Call]:
-    return _since_the_user(_attribute(model_call, _PROMPT_KEYS, model_call["input"]))
+# Many turns may share a span, so these three read each once. What they give must not be changed.
+def _listed_at(pointer: Pointer, span: Record, tree: SpanTree) -> list[Call]:
+    return tree.once((pointer, span["id"]), lambda: _since_the_user(pointer.get(span)))
+
+
+def _asked_in(span: Record, tree: SpanTree) -> list[Call]:
+    return tree.once(("asked", span["id"]), lambda: _since_the_user(_attribute(span, _PROMPT_KEYS, span["input"])))
+
+
+def _run_in(span: Record, tree: SpanTree) -> Call:
+    return tree.once(("run", span["id"]), lambda: _encoded(_tool_span(span)))
+
+
+def _encoded(call: Call) -> Call:
+    """With its objects and lists as JSON text, which each turn then only has to cut short."""
+    values = (call.arguments, call.result, call.error)
+    return Call(
+        call.id, call.name, *[encode(one).decode() if one and type(one) in (dict, list) else one for one in values]
+    )
 
 
 def _since_the_user(value: Any) -> list[Call]:
@@ -99,7 +116,7 @@ def _since_the_user(value: Any) -> list[Call]:
         steps.append(message)
         if message.role == USER and not message.results:
             break
-    return paired(reversed(steps))
+    return [_encoded(call) for call in paired(reversed(steps))]
 
 
 def _places(tree: SpanTree) -> tuple[list[int], list[int]]:
@@ -145,7 +162,10 @@ def _attribute(span: Record, keys: Iterable[str], otherwise: Any) -> Any:
     metadata = span["metadata"]
     if type(metadata.get("attributes")) is dict:  # Where Langfuse keeps those of a span that came by OTLP.
         metadata = metadata["attributes"]
-    return next((metadata[key] for key in keys if key in metadata), otherwise)
+    for key in keys:
+        if key in metadata:
+            return metadata[key]
+    return otherwise
 
 
 def _merged(asked: list[Call], run: list[Call]) -> list[Call]:

@@ -13,7 +13,7 @@ from apps.llm.masking import value_around
 from apps.llm.tokens import estimate_tokens
 from apps.llm.values import Model
 from apps.mappings.engine.outcomes import Trace
-from apps.mappings.engine.outline import outline
+from apps.mappings.suggest.outline import outline
 
 ANSWER_TOKENS = 2_000
 MAX_PROMPT_TOKENS = 16_000

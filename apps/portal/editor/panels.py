@@ -5,7 +5,6 @@ from typing import Any
 
 from apps.imports.held import reason_for
 from apps.mappings.engine.pointers import Pointer
-from apps.mappings.engine.tree import Node, record_tree
 from apps.mappings.engine.values import shortened
 from apps.portal.editor.actions import TABS
 from apps.portal.editor.controls import rule_controls, settings_controls
@@ -13,6 +12,7 @@ from apps.portal.editor.differences import changes
 from apps.portal.editor.drafts import as_json
 from apps.portal.editor.examples import DISPOSITIONS, Examples, handle
 from apps.portal.editor.rows import name_of
+from apps.portal.editor.tree import Node, record_tree
 from apps.portal.editor.wording import FIELDS, scope_in_words
 from apps.portal.editor.workbench import Workbench
 

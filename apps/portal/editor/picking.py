@@ -10,8 +10,8 @@ from apps.mappings.engine.values import Fault, shortened
 from apps.mappings.language import Predicate
 from apps.portal.editor.drafts import Draft
 from apps.portal.editor.examples import Examples
-from apps.portal.editor.reading import Rule, Way, fits, ways_to_read
 from apps.portal.editor.rows import condition, new_rule
+from apps.portal.editor.ways import Rule, Way, fits, ways_to_read
 from apps.portal.editor.wording import CHOICES, FIELDS, scope_in_words
 
 _MAX_LENGTH = Predicate().fields["path"].max_length  # type: ignore[attr-defined]

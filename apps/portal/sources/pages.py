@@ -62,4 +62,6 @@ def posted(request: HttpRequest) -> Any:
 def show_form(request: HttpRequest, template: str, form: ServiceForm, **context: Any) -> HttpResponse:
     """A template that extends `layout` is a dialog when HTMX asks for it, and otherwise a page."""
     layout = "sources/_as_dialog.html" if wants_fragment(request) else "sources/_as_page.html"
+    if source := context.get("source"):
+        context.setdefault("connection", source.stream.connection)
     return render(request, template, {"form": form, "layout": layout, **context}, status=form.status)

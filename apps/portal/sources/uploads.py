@@ -61,8 +61,7 @@ def _uploads(request: HttpRequest, source: Source) -> HttpResponse:
             messages.success(request, f"Records read: {records:,}, of which {new:,} are new or changed.")
             return go(request, "source", source.pk)
     listed = recent_uploads(stream, limit=SHOWN if wants_fragment(request) else _MOST_LISTED)
-    context = {"source": source, "connection": stream.connection, "upload_form": form, **listed}
-    return show_form(request, "sources/uploads.html", form, **context)
+    return show_form(request, "sources/uploads.html", form, source=source, upload_form=form, **listed)
 
 
 def _store(source: Source, form: UploadForm) -> list[Upload]:

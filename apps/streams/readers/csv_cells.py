@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from apps.connections.providers.langfuse.rows import decode_text
+from apps.connections.providers.values import decode_text
 from apps.core import jsontext
 from apps.streams.readers.chat.columns import find_columns
 from apps.streams.readers.csv_rows import Header

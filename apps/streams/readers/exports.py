@@ -11,7 +11,7 @@ from apps.connections.providers.braintrust import rows as braintrust
 from apps.connections.providers.langfuse import rows as langfuse
 from apps.connections.providers.langsmith import rows as langsmith
 from apps.connections.providers.records import Record
-from apps.connections.providers.values import as_id, as_list, as_object
+from apps.connections.providers.values import as_id, as_list, as_object, decode_text
 from apps.core import jsontext
 from apps.streams.readers.recognition import Kind, recognise
 from apps.streams.readers.rows import BrokenFile, Notes, Row, plain_name, unreadable
@@ -139,7 +139,7 @@ def _enclosing_trace(envelope: Mapping[str, Any]) -> dict[str, Any]:
 
 def _decoded_once(trace: dict[str, Any]) -> dict[str, Any]:
     """Exports encode a trace's input and output once more than an observation's."""
-    return trace | {key: langfuse.decode_text(trace[key]) for key in ("input", "output") if key in trace}
+    return trace | {key: decode_text(trace[key]) for key in ("input", "output") if key in trace}
 
 
 def _langfuse_scores(scores: Any, notes: Notes) -> Iterator[Record]:

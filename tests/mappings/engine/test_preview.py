@@ -4,10 +4,10 @@ import re
 import pytest
 
 from apps.mappings.engine import reasons
-from apps.mappings.engine.outline import outline
 from apps.mappings.engine.pointers import Pointer
 from apps.mappings.engine.preview import preview, sample_digest
-from apps.mappings.engine.tree import MAX_NODES, record_tree
+from apps.mappings.suggest.outline import outline
+from apps.portal.editor.tree import MAX_NODES, record_tree
 from tests.mappings.engine.helpers import (
     CASES,
     NOW,
@@ -205,8 +205,8 @@ def test_the_tree_opens_json_text_and_its_pointers_lead_to_its_values():
 
     numbers, messages = logged.children
     (seven,) = numbers.children
-    assert (logged.kind, logged.opened, logged.inside_text, messages.transform) == ("object", True, False, "messages")
-    assert (seven.path, seven.text, seven.inside_text, seven.transform) == ("/input/a~1b/0", "7", True, "string")
+    assert (logged.kind, logged.opened, messages.kind, messages.opened) == ("object", True, "array", False)
+    assert (seven.path, seven.text) == ("/input/a~1b/0", "7")
     assert Pointer(seven.path).get(record) == 7
 
 

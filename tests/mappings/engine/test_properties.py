@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from apps.conversations.admission import admit, earlier_messages
 from apps.conversations.models import Message
 from apps.core.jsontext import encode, storable
-from apps.mappings.engine.outline import outline
 from apps.mappings.engine.preview import preview
 from apps.mappings.engine.reasons import REASONS
-from apps.mappings.engine.tree import record_tree
+from apps.mappings.suggest.outline import outline
+from apps.portal.editor.tree import record_tree
 from apps.projects.services import create_project
 from tests.mappings.engine.helpers import (
     IDS,

@@ -1,5 +1,6 @@
 """Langfuse's observations, traces and scores as records."""
 
+from itertools import accumulate
 from typing import Any
 
 from apps.connections.providers.records import Record, score_record
@@ -9,13 +10,13 @@ from apps.connections.providers.values import (
     as_number,
     as_object,
     as_text,
+    decode_text,
     fill,
     iso_and_seconds,
     span_metrics,
     unreadable_row,
     usable_ids,
 )
-from apps.core import jsontext
 
 FILLED_KEYS = frozenset({"user_id", "session_id", "environment", "agent_version"})
 
@@ -113,16 +114,6 @@ def score_to_record(row: Any) -> Record | None:
     return record
 
 
-def decode_text(value: Any) -> Any:
-    """Open text that is a JSON object, array or quoted string. Any other text, "42" included, was logged as text."""
-    if type(value) is str and value.startswith(("{", "[", '"')):
-        try:
-            return jsontext.decode(value)
-        except jsontext.InvalidJSON:
-            pass
-    return value
-
-
 def _with_nesting(flat: dict[str, Any]) -> dict[str, Any]:
     """A copy in which `a.b` can also be reached as `a`, then `b`, unless another key is in the way."""
     metadata = dict(flat)
@@ -130,7 +121,7 @@ def _with_nesting(flat: dict[str, Any]) -> dict[str, Any]:
         if "." not in key or key.count(".") > _MOST_DOTS:
             continue
         *steps, last = key.split(".")
-        if any(".".join(steps[: n + 1]) in flat for n in range(len(steps))):
+        if not flat.keys().isdisjoint(accumulate(steps, "{}.{}".format)):
             continue
         node = metadata
         for step in steps:

@@ -61,7 +61,7 @@ def operate(request: HttpRequest, source: Source, action: str) -> HttpResponse:
             return done(request, source, _DONE[Action(action)])
     if form.is_bound or action not in _CONFIRMED:
         return _refused(request, source, form)
-    return show_form(request, _CONFIRMED[Action(action)], form, source=source, connection=source.stream.connection)
+    return show_form(request, _CONFIRMED[Action(action)], form, source=source)
 
 
 @require_POST
@@ -87,7 +87,7 @@ def limit(request: HttpRequest, source: Source) -> HttpResponse:
             source = lifecycle.set_backfill_limit(source, **validated(schemas.ExtendBackfillInput, form.cleaned_data))
             now = f"now {source.message_limit:,} messages" if source.message_limit else "lifted"
             return done(request, source, f"The history limit is {now}.")
-    return show_form(request, "sources/limit.html", form, source=source, connection=source.stream.connection)
+    return show_form(request, "sources/limit.html", form, source=source)
 
 
 @source_page(draft=False)
@@ -101,7 +101,7 @@ def filters(request: HttpRequest, source: Source) -> HttpResponse:
             body = {name: form.cleaned_data[name] for name in revisions} | {"filters": form.filters()}
             changes.change_filters(source, **validated(schemas.TrafficFiltersInput, body))
             return done(request, source, "The new filters apply from now on.")
-    return show_form(request, "sources/filters.html", form, source=source, connection=stream.connection)
+    return show_form(request, "sources/filters.html", form, source=source)
 
 
 @connection_page

@@ -35,7 +35,6 @@ def retry_all(request: HttpRequest, source: Source) -> HttpResponse:
         "sources/retry_all.html",
         form,
         source=source,
-        connection=source.stream.connection,
         reason=reason and reason_for(reason),
         total=covered.count(),
         late=covered.filter(reason=_LATE).count(),
@@ -51,8 +50,7 @@ def reimport(request: HttpRequest, source: Source) -> HttpResponse:
             start_replay(source, kind=Replay.Kind.REIMPORT, **validated(schemas.LifecycleInput, form.cleaned_data))
             return go(request, "source", source.pk)
     counts = record_counts(source)
-    context = {"source": source, "connection": source.stream.connection, "total": counts["read"] - counts["pending"]}
-    return show_form(request, "sources/reimport.html", form, **context)
+    return show_form(request, "sources/reimport.html", form, source=source, total=counts["read"] - counts["pending"])
 
 
 @source_page(draft=False)
@@ -81,5 +79,5 @@ def retry(request: HttpRequest, source: Source) -> HttpResponse:
     for record in plan["records"]:
         record["reasons"] = [reason_for(code) for code in record["errors"]]
     offers_appending = selection["append_late"] or any(_LATE in record["errors"] for record in plan["records"])
-    context = {"source": source, "connection": source.stream.connection, "plan": plan, "selection": selection}
-    return show_form(request, "sources/retry.html", form, offers_appending=offers_appending, **context)
+    context = {"source": source, "plan": plan, "selection": selection, "offers_appending": offers_appending}
+    return show_form(request, "sources/retry.html", form, **context)

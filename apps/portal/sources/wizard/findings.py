@@ -7,22 +7,10 @@ from apps.conversations.turns import USER
 from apps.imports.held import ReasonCount, reason_for
 from apps.mappings.engine.compile import Rule, compile_mapping
 from apps.mappings.models import MappingRevision
+from apps.portal.editor.wording import FIELDS
 
 Preview = dict[str, Any]
 
-_LABELS = {
-    "input": "User's message",
-    "output": "Agent's reply",
-    "messages_path": "Messages",
-    "user": "User",
-    "session": "Session",
-    "timestamp": "Time",
-    "completion": "Finished",
-    "version": "Agent version",
-    "source": "Source",
-    "references": "Learnings",
-    "shadow": "Shadow reply",
-}
 _SCOPES = {"current": "", "root": "in the root span", "trace": "anywhere in the trace"}
 
 
@@ -95,7 +83,7 @@ def explained_rules(mapping: MappingRevision) -> list[ExplainedRule]:
 
 def _choices(rule: Rule, evidence: dict[str, str]) -> list[Choice]:
     choices = []
-    for name, label in _LABELS.items():
+    for name, label in {"messages_path": "Messages", **FIELDS}.items():
         why = evidence.get(f"{rule.name}.{name}", "")
         if name == "messages_path":
             listed = rule.event_message if rule.turn_layout == "message_event" else rule.messages

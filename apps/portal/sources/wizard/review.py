@@ -96,7 +96,6 @@ def _context(request: HttpRequest, draft: Draft, step: str) -> dict[str, Any]:
     source = draft.source
     return {
         "source": source,
-        "connection": source.stream.connection,
         "draft": draft,
         "steps": step_list(request, step, draft=draft),
         "drafted_history": _drafted_history(source),

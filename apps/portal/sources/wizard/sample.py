@@ -21,12 +21,9 @@ from apps.portal.sources.uploads import recent_uploads
 from apps.portal.sources.wizard.steps import SAMPLE, Draft, carry_on, step_list
 from apps.projects.access import needs
 from apps.projects.models import Role
-from apps.streams.models import UNFINISHED, Sample, Stream
-from apps.streams.packing import unpack
+from apps.streams.models import UNFINISHED, Sample
 from apps.streams.sampling.services import request_sample
 from apps.streams.serializers import SampleInput
-
-_SEARCHED_FOR_A_ROOT = 20
 
 
 @source_page(draft=True)
@@ -91,11 +88,6 @@ def _arrivals(draft: Draft) -> dict[str, Any]:
     return {
         "received": stream.records.count(),
         "last_received_at": stream.records.aggregate(last=Max("first_seen_at"))["last"],
-        "goes_on": not (draft.sample or draft.mapping.revision) and _has_root(stream),
+        # An exporter sends a span when it ends, so a trace is whole only once its root is here.
+        "goes_on": not (draft.sample or draft.mapping.revision) and stream.records.filter(is_root=True).exists(),
     }
-
-
-def _has_root(stream: Stream) -> bool:
-    """An exporter sends a span when it ends, so a trace is whole only once its root is here."""
-    newest = stream.records.order_by("-id").values_list("evidence", flat=True)[:_SEARCHED_FOR_A_ROOT]
-    return any(unpack(evidence)["is_root"] for evidence in newest)

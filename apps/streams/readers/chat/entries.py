@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from apps.connections.providers.langfuse.rows import decode_text
 from apps.connections.providers.records import MAX_ID_LENGTH
-from apps.connections.providers.values import as_list, as_object
+from apps.connections.providers.values import as_list, as_object, decode_text
 from apps.core.hashing import digest
 from apps.streams.readers.chat.columns import Columns, find_columns, message_list_key
 from apps.streams.readers.chat.messages import (

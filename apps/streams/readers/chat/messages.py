@@ -4,8 +4,7 @@ from typing import Any
 
 import msgspec
 
-from apps.connections.providers.langfuse.rows import decode_text
-from apps.connections.providers.values import as_id, as_list, as_object, as_text
+from apps.connections.providers.values import as_id, as_list, as_object, as_text, decode_text
 from apps.core import jsontext
 from apps.streams.readers.chat.columns import ROLES, Columns
 from apps.streams.readers.dates import Moment

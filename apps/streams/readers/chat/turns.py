@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import islice
 from typing import Any
 
 from apps.connections.providers.records import Record, new_record
@@ -15,6 +16,8 @@ from apps.streams.readers.rows import MIB
 # A log with one side only would otherwise be a single turn of any size.
 _MOST_TURN_SIZE = 8 * MIB
 _MESSAGE_OVERHEAD = 1_000
+_MOST_CALLS_SEARCHED = 100
+"""For a result that has no id. A reply keeps fewer calls than this."""
 
 
 class Conversation:
@@ -85,7 +88,8 @@ class Conversation:
             self._unanswered[tool.id if tool.id and tool.id not in self._unanswered else self._size] = call
             self._calls.append(call)
             return
-        candidates = (key for key, call in self._unanswered.items() if tool.name in ("", call["name"]))
+        oldest = islice(self._unanswered.items(), _MOST_CALLS_SEARCHED)
+        candidates = (key for key, call in oldest if tool.name in ("", call["name"]))
         if (key := tool.id if tool.id in self._unanswered else next(candidates, None)) is None:
             self._calls.append(call := {"name": tool.name, "arguments": "", "result": "", "error": ""})
         else:

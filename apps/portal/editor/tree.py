@@ -7,10 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from apps.connections.providers.records import Record
-
-from .dialects import latest_first
-from .pointers import child_path, children, opened, scalar_text
-from .values import shortened, text_blocks
+from apps.mappings.engine.pointers import child_path, children, opened, scalar_text
+from apps.mappings.engine.values import shortened
 
 MAX_NODES = 2_000
 MAX_CHILDREN = 200
@@ -34,25 +32,18 @@ class Node(Struct):
     opened: bool
     """It was logged as text that holds JSON."""
 
-    inside_text: bool
-    """Its path steps into such text, which takes mapping version 3."""
-
-    transform: str
-    """What makes text of it: `none`, `string`, `json`, `text_blocks`, or `messages` for either message transform."""
-
     children: list["Node"] = field(default_factory=list)
 
 
 def record_tree(record: Record) -> list[Node]:
     """The record's keys. In a large record, it is the deepest values that are left out."""
-    top = _node("", "", record, inside_text=False)
+    top = _node("", "", record)
     queue: deque[tuple[Node, Any, int]] = deque([(top, record, 0)])
     room = MAX_NODES
     while queue:
         parent, value, depth = queue.popleft()
         for key, child in islice(children(value), min(MAX_CHILDREN, room) if depth < MAX_DEPTH else 0):
-            inside_text = parent.inside_text or parent.opened
-            node = _node(str(key), child_path(parent.path, key), child, inside_text=inside_text)
+            node = _node(str(key), child_path(parent.path, key), child)
             parent.children.append(node)
             room -= 1
             if node.size:
@@ -60,16 +51,10 @@ def record_tree(record: Record) -> list[Node]:
     return top.children
 
 
-def _node(key: str, path: str, logged: Any, *, inside_text: bool) -> Node:
+def _node(key: str, path: str, logged: Any) -> Node:
     value = opened(logged)
     is_container = type(value) in (dict, list)
     was_text = type(logged) is str and value != logged
-    if not is_container:
-        transform = "json" if was_text else "none" if type(value) is str or value is None else "string"
-    elif path not in ("", "/metadata") and any(message.text for message in islice(latest_first(value), 20)):
-        transform = "messages"
-    else:
-        transform = "text_blocks" if not was_text and type(text_blocks(value)) is str else "none"
     text = "" if is_container else shortened(scalar_text(value) or "", _SHOWN_TEXT)
     kind, size = _KINDS.get(type(value), "null"), len(value) if is_container else 0
-    return Node(shortened(key, _SHOWN_TEXT), path, kind, text, size, was_text, inside_text, transform)
+    return Node(shortened(key, _SHOWN_TEXT), path, kind, text, size, was_text)

@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from apps.connections.providers.records import Record
-
-from .inference.sample import Span, sampled_spans
-from .inference.turns import family_of
-from .outcomes import Trace
-from .pointers import scalar_text
-from .values import shortened
+from apps.mappings.engine.inference.sample import Span, sampled_spans
+from apps.mappings.engine.inference.turns import family_of
+from apps.mappings.engine.outcomes import Trace
+from apps.mappings.engine.pointers import scalar_text
+from apps.mappings.engine.values import shortened
 
 MAX_KINDS = 12
 MAX_PATHS = 40
