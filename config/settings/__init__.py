@@ -17,7 +17,7 @@ _assets = _here / "_bundled" if (_here / "_bundled").is_dir() else _here.parent
 TURNLIGHT_JUDGE_URL = env.str("TURNLIGHT_JUDGE_URL", "")
 TURNLIGHT_JUDGE_MODEL = env.str("TURNLIGHT_JUDGE_MODEL", "")
 TURNLIGHT_JUDGE_KEY = env.str("TURNLIGHT_JUDGE_KEY", "")
-TURNLIGHT_JUDGE_CALLS = env.int("TURNLIGHT_JUDGE_CALLS", 32)
+TURNLIGHT_JUDGE_CALLS = env.int("TURNLIGHT_JUDGE_CALLS", 32, least=1)
 # With the spare threads, one piece of work is read or stored while another has the call, so that no call goes unused.
 TURNLIGHT_JUDGE_THREADS = TURNLIGHT_JUDGE_CALLS + TURNLIGHT_JUDGE_CALLS // 4
 TURNLIGHT_QUIET_SECONDS = env.int("TURNLIGHT_QUIET_SECONDS", 600)

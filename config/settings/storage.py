@@ -51,6 +51,10 @@ else:
         ),
         **_database.get("OPTIONS", {}),
         # The pool doubles its wait between attempts until it gives up, and starts afresh when a connection is wanted.
-        "pool": {"min_size": 1, "max_size": env.int("TURNLIGHT_DATABASE_CONNECTIONS", 16), "reconnect_timeout": 1},
+        "pool": {
+            "min_size": 1,
+            "max_size": env.int("TURNLIGHT_DATABASE_CONNECTIONS", 16, least=1),
+            "reconnect_timeout": 1,
+        },
     }
 DATABASES = {"default": _database}
