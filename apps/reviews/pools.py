@@ -1,7 +1,7 @@
 """The sessions that a draw chooses from."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 import msgspec
@@ -56,39 +56,29 @@ class Pool:
 
     def sessions(self, stratum: Stratum, day: int) -> SessionQuerySet:
         start, end = max(self.start, day * DAY), min(self.end, (day + 1) * DAY)
-        one_day = _like(self.scope, start, end, self.scope.sources, self.scope.version)
+        one_day = self.scope.but(start=start, end=end)
         if stratum == Stratum.UNJUDGED:
             return one_day.find(holdout=False).filter(has_outcome=False)
         return one_day.find(verdict="success" if stratum == Stratum.SUCCESS else "failure")
 
     def reached_by(self, draws: Iterable[tuple[str, float]]) -> int:
         """How many of these sessions lie in the filters and dates of any draw, given as a pool's key and a time."""
-        spans: dict[tuple[Collection[str] | None, str | None], set[range]] = {}
+        spans: dict[Scope, set[range]] = {}
         for key, drawn_at in draws:
             start, end, sources, version = msgspec.json.decode(key, type=_Key)
-            spans.setdefault((sources, version), set()).add(range(day_of(start), day_of(min(end - 1, drawn_at)) + 1))
+            undated = self.scope.but(start=None, end=None, sources=sources, version=version)
+            spans.setdefault(undated, set()).add(range(day_of(start), day_of(min(end - 1, drawn_at)) + 1))
         numbers = {number for number, _, _ in self._cells}
-        reach = [
-            (_like(self.scope, None, None, *filters), {day for day in numbers if any(day in span for span in its)})
-            for filters, its in spans.items()
-        ]
+        reach = [(scope, {day for day in numbers if any(day in span for span in its)}) for scope, its in spans.items()]
         days_of = cache(lambda cell: set().union(*(days for scope, days in reach if counts_in(scope, cell))))
         counted = "sessions" if Stratum.UNJUDGED in self.sizes else "n"
         return sum(int(tally.get(counted, 0)) for number, cell, tally in self._cells if number in days_of(cell))
 
 
 def scope_of_key(key: str, like: Scope) -> Scope:
-    return _like(like, *msgspec.json.decode(key, type=_Key))
+    start, end, sources, version = msgspec.json.decode(key, type=_Key)
+    return like.but(start=start, end=end, sources=sources, version=version)
 
 
 def counts_in(scope: Scope, cell: Cell) -> bool:
     return scope.includes(cell) and not scope.is_holdout(cell.source, cell.holdout)
-
-
-def _like(
-    scope: Scope, start: float | None, end: float | None, sources: Collection[str] | None, version: str | None
-) -> Scope:
-    """Another scope of the same project, without reading its settings again."""
-    other = Scope(scope.project, start, end, sources, version)
-    vars(other)["settings"] = scope.settings
-    return other
