@@ -17,6 +17,13 @@ from apps.core.replies import BoundedTransport
 class AddressRefused(InvalidInput):
     code = "address_not_allowed"
 
+    def __init__(self, host: str, port: int) -> None:
+        name = _name(host, port)
+        super().__init__(
+            f"{name} is not a public address. To use it, add {name} to TURNLIGHT_ALLOWED_PRIVATE_HOSTS "
+            "and restart Turnlight."
+        )
+
 
 def http_client(*, timeout: float, trusted: bool = False) -> httpx2.Client:
     """A client that follows no redirects and ignores proxy variables. Only the operator's own URLs are `trusted`."""
@@ -38,6 +45,18 @@ def clean_base_url(text: str) -> str:
     return str(url).rstrip("/")
 
 
+def refuse_plainly_private(base_url: str) -> None:
+    """Raises what the guard is sure to, without a look-up, so that a form can say so at once."""
+    url = httpx2.URL(base_url)
+    port = url.port or (443 if url.scheme == "https" else 80)
+    try:
+        is_private = not is_public(url.host)
+    except ValueError:
+        is_private = url.host == "localhost"
+    if is_private and _name(url.host, port) not in settings.TURNLIGHT_ALLOWED_PRIVATE_HOSTS:
+        raise AddressRefused(url.host, port)
+
+
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
@@ -55,6 +74,10 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _INTERNAL = [ipaddress.ip_network(each) for each in ("192.0.0.0/24", "168.63.129.16/32")]
 
 
+def _name(host: str, port: int) -> str:
+    return (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").lower()
+
+
 @cache
 def _tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
@@ -66,18 +89,14 @@ class _PublicOnly(httpcore2.SyncBackend):
     def connect_tcp(self, host: str, port: int, *args: Any, **options: Any) -> httpcore2.NetworkStream:
         if not 0 < port < 2**16:
             raise httpcore2.ConnectError(f"There is no port {port}.")
-        name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        if name.lower() in settings.TURNLIGHT_ALLOWED_PRIVATE_HOSTS:
+        if _name(host, port) in settings.TURNLIGHT_ALLOWED_PRIVATE_HOSTS:
             return super().connect_tcp(host, port, *args, **options)
         try:
             addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         except (OSError, UnicodeError) as error:
             raise httpcore2.ConnectError(f"The name {host} was not found.") from error
         if not all(map(is_public, addresses)):
-            raise AddressRefused(
-                f"{name} is not a public address. To use it, add {name} to TURNLIGHT_ALLOWED_PRIVATE_HOSTS "
-                "and restart Turnlight."
-            )
+            raise AddressRefused(host, port)
         for address in addresses[:-1]:
             try:
                 return super().connect_tcp(address, port, *args, **options)

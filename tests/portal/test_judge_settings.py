@@ -99,7 +99,7 @@ def test_bad_input_is_named_beside_its_field_and_nothing_is_saved(post, project,
     for changes, message in [
         ({"address": "example"}, "must be a URL"),
         ({"address": ""}, "leave the name and the key empty"),
-        ({"address": "http://localhost:1/v1"}, "Add localhost:1 to TURNLIGHT_ALLOWED_PRIVATE_HOSTS"),
+        ({"address": "http://localhost:1/v1"}, "add localhost:1 to TURNLIGHT_ALLOWED_PRIVATE_HOSTS"),
         ({"name": ""}, "Name the one to use"),
         ({"kind": "anthropic", "new_key": ""}, "Enter the key"),
         ({"new_key": "ké"}, "Copy it again"),

@@ -1,12 +1,9 @@
-from contextlib import suppress
 from typing import Any
 
-import httpx2
 from django import forms
-from django.conf import settings
 
 from apps.core.errors import InvalidInput
-from apps.core.http import is_public
+from apps.core.http import AddressRefused, refuse_plainly_private
 from apps.evaluation.models import EvaluationSettings
 from apps.llm.models import ModelSettings
 from apps.llm.services import point_at
@@ -85,11 +82,10 @@ class ModelForm(forms.ModelForm):
             return
         if "RESOURCE" in given["address"]:
             self.add_error("address", "Replace RESOURCE with the name of your Azure resource.")
-        elif host := _private_host(chosen.base_url):
-            self.add_error(
-                "address",
-                f"This is a private address. Add {host} to TURNLIGHT_ALLOWED_PRIVATE_HOSTS and restart Turnlight.",
-            )
+        try:
+            refuse_plainly_private(chosen.base_url)
+        except AddressRefused as refusal:
+            self.add_error("address", refusal.message)
         if not given["name"]:
             self.add_error("name", "Name the one to use. On Azure, that is the deployment's name.")
         if chosen.kind in _NEED_A_KEY and not chosen.key:
@@ -137,15 +133,3 @@ class RubricForm(forms.Form):
     @property
     def changes(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in self.changed_data}
-
-
-def _private_host(base_url: str) -> str | None:
-    """What the guard on outbound requests is sure to refuse, found without a look-up so that the form can say so."""
-    url = httpx2.URL(base_url)
-    host = f"{f'[{url.host}]' if ':' in url.host else url.host}:{url.port or (443 if url.scheme == 'https' else 80)}"
-    with suppress(ValueError):
-        if host not in settings.TURNLIGHT_ALLOWED_PRIVATE_HOSTS and (
-            url.host == "localhost" or not is_public(url.host)
-        ):
-            return host
-    return None
