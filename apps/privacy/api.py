@@ -9,7 +9,7 @@ from apps.privacy import erasure, policy
 from apps.privacy.extent import Extent
 from apps.privacy.models import Erasure, get_erasure
 from apps.projects.models import Project
-from apps.projects.routes import endpoint
+from apps.projects.routes import NewestFirst, endpoint, newest_first
 
 TAG = "Privacy"
 
@@ -51,16 +51,11 @@ class ExtentAnswer(serializers.Serializer):
 class ErasureAnswer(serializers.Serializer):
     id = serializers.IntegerField()
     subject = serializers.CharField(help_text="`user` or `session`.")
-    status = serializers.CharField(help_text="`running`, or `complete` once no copy is left.")
+    status = serializers.CharField(help_text="`running`, or `complete` once no table holds a copy.")
     sessions = serializers.IntegerField(help_text="Deleted so far.")
     messages = serializers.IntegerField()
     created_at = serializers.FloatField()
     finished_at = serializers.FloatField(allow_null=True)
-
-
-class ErasureQuery(serializers.Serializer):
-    before = serializers.IntegerField(min_value=1, max_value=2**62, default=2**62, help_text="A `next_before`.")
-    limit = serializers.IntegerField(min_value=1, max_value=200, default=50)
 
 
 class ErasureList(serializers.Serializer):
@@ -107,12 +102,11 @@ def erase(project: Project, **ids: str) -> Erasure:
     return erasure.erase(project, **ids)
 
 
-@endpoint(tag=TAG, query=ErasureQuery, answer=ErasureList)
-def list_erasures(project: Project, before: int, limit: int) -> dict[str, Any]:
+@endpoint(tag=TAG, query=NewestFirst, answer=ErasureList)
+def list_erasures(project: Project, **paging: int) -> dict[str, Any]:
     """Newest first. None says whom it erased."""
-    found = list(project.erasures.filter(pk__lt=before)[: limit + 1])
-    next_before = found[limit - 1].pk if len(found) > limit else None
-    return {"erasures": ErasureAnswer(found[:limit], many=True).data, "next_before": next_before}
+    erasures, next_before = newest_first(project.erasures.all(), **paging)
+    return {"erasures": ErasureAnswer(erasures, many=True).data, "next_before": next_before}
 
 
 @endpoint(tag=TAG, answer=ErasureAnswer)

@@ -10,7 +10,7 @@ from rest_framework import serializers
 
 from apps.projects.access import needs, project_page
 from apps.projects.models import AuditEntry, Project, Role
-from apps.projects.routes import endpoint
+from apps.projects.routes import NewestFirst, endpoint, newest_first
 
 PER_PAGE = 50
 
@@ -28,10 +28,8 @@ def audit_log(request: HttpRequest, project: Project) -> HttpResponse:
     return render(request, "projects/audit.html", {"page": page, "kinds": kinds, "chosen": kind})
 
 
-class AuditQuery(serializers.Serializer):
+class AuditQuery(NewestFirst):
     action = serializers.CharField(default="", max_length=60, help_text="An action or its beginning, such as `key.`.")
-    before = serializers.IntegerField(min_value=1, max_value=2**62, required=False, help_text="A `next_before`.")
-    limit = serializers.IntegerField(min_value=1, max_value=500, default=100)
 
 
 class AuditEntryAnswer(serializers.Serializer):
@@ -50,8 +48,7 @@ class AuditList(serializers.Serializer):
 
 
 @endpoint(tag="Audit log", query=AuditQuery, answer=AuditList)
-def list_audit_entries(project: Project, action: str, limit: int, before: int = 2**62) -> dict[str, Any]:
-    """Changes to sources, mappings, the judge, keys and members, newest first."""
-    found = list(project.audit_entries.filter(action__startswith=action, pk__lt=before)[: limit + 1])
-    next_before = found[limit - 1].pk if len(found) > limit else None
-    return {"entries": AuditEntryAnswer(found[:limit], many=True).data, "next_before": next_before}
+def list_audit_entries(project: Project, action: str, **paging: int) -> dict[str, Any]:
+    """Changes to sources, mappings, the judge, keys, members and privacy, newest first."""
+    entries, next_before = newest_first(project.audit_entries.filter(action__startswith=action), **paging)
+    return {"entries": AuditEntryAnswer(entries, many=True).data, "next_before": next_before}

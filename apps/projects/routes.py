@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.db.models import QuerySet
 from django.urls import URLPattern, path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -28,6 +29,17 @@ class ErrorDetail(serializers.Serializer):
 
 class Error(serializers.Serializer):
     detail = ErrorDetail()
+
+
+class NewestFirst(serializers.Serializer):
+    before = serializers.IntegerField(min_value=1, max_value=2**62, default=2**62, help_text="A `next_before`.")
+    limit = serializers.IntegerField(min_value=1, max_value=500, default=100)
+
+
+def newest_first(rows: QuerySet[Any], *, before: int, limit: int) -> tuple[list[Any], int | None]:
+    """A page of the rows, and the `before` of the next one if there is one."""
+    found = list(rows.filter(pk__lt=before).order_by("-pk")[: limit + 1])
+    return found[:limit], found[limit - 1].pk if len(found) > limit else None
 
 
 def endpoint(

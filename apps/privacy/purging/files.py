@@ -9,7 +9,7 @@ from contextlib import closing
 from django.db import connection
 
 LARGEST_REWRITTEN = 512 * 2**20
-"""Writers wait for a rewrite, 30 seconds at most. A larger one is left to `turnlight vacuum`."""
+"""Writers wait for a rewrite, and give up after 30 seconds. A larger database is left to `turnlight vacuum`."""
 
 _WAIT_FOR_READERS_SECONDS = 1
 
