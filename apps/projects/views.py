@@ -20,7 +20,7 @@ class KeyForm(NameForm):
     scope = forms.ChoiceField(
         label="Access",
         choices=[
-            (ApiKey.Scope.FULL, "Full: read and change everything through the API"),
+            (ApiKey.Scope.FULL, "Full: read and change everything"),
             (ApiKey.Scope.LIMITED, "Limited: only send messages, outcomes and learnings"),
         ],
         initial=ApiKey.Scope.FULL,
