@@ -25,7 +25,6 @@ urlpatterns = [
     path("", include("apps.mappings.urls")),
     path("", include("apps.streams.urls")),
     path("", include("apps.connections.urls")),
-    path("", include("apps.llm.urls")),
     path("", include("apps.projects.urls")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, transaction
 from django.db.models import Q, QuerySet
 
 LEASE_SECONDS = 15
@@ -21,6 +21,7 @@ class LeaseLost(Exception):
 class Lease:
     def __init__(self, rows: QuerySet[Any], pk: Any, token: int) -> None:
         self.pk = pk
+        self._is_released = False
         self._row = rows.model._base_manager.filter(pk=pk, lease_token=token)
 
     def fence(self) -> None:
@@ -29,7 +30,10 @@ class Lease:
             raise LeaseLost
 
     def release(self, *, delay: float = 0) -> None:
-        self._row.update(lease_token=0, lease_until=time.time() + delay if delay else 0)
+        """The transaction that stores the last of the work may call this, which saves a commit."""
+        if not self._is_released:
+            self._row.update(lease_token=0, lease_until=time.time() + delay if delay else 0)
+            transaction.on_commit(lambda: setattr(self, "_is_released", True))
 
 
 def unleased() -> Q:

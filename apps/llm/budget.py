@@ -37,6 +37,7 @@ def tokens_left(model: Model, project_id: int) -> int | None:
     return None if model.daily_budget is None else max(0, model.daily_budget - spent_today(project_id))
 
 
+@transaction.atomic
 def reserve(model: Model, project_id: int, tokens: int) -> Reservation:
     now, budget = time.time(), model.daily_budget
     day = day_of(now)

@@ -20,7 +20,7 @@ TURNLIGHT_METRICS_TOKEN = env.str("TURNLIGHT_METRICS_TOKEN", "")
 _database: dict[str, Any] = (
     env.db_url("DATABASE_URL")
     if env.str("DATABASE_URL", "")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": TURNLIGHT_HOME / "turnlight.db"}
+    else {"ENGINE": "config.sqlite", "NAME": TURNLIGHT_HOME / "turnlight.db"}
 )
 if "sqlite" in _database["ENGINE"]:
     _database["CONN_MAX_AGE"] = None

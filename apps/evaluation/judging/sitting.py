@@ -82,4 +82,4 @@ class Sitting:
                 update_fields=[*ATTEMPT_FIELDS, "revision", "follow_up", "learning_status", "learning_note"]
             )
             if last:
-                self._lease.release()  # Here it shares the commit.
+                self._lease.release()

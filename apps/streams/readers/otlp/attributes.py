@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from apps.connections.providers.langfuse.rows import decode_text
+from apps.connections.providers.values import decode_text
 
 _INDEXED = re.compile(r"(.+?)\.([0-9]{1,6})(?:\.(?:message\.|message_content\.)?(.+))?", re.DOTALL)
 _LONGEST_KEY = 256
