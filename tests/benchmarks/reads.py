@@ -138,7 +138,7 @@ class Visitor:
         return Figure(name, p95(times), "ms p95", f"{len(times)} requests while {3 * sessions:,} records came in")
 
     def _shows_all(self, answer):
-        return f"of {self.size:,}" in answer.text
+        return f'verdict=any">{self.size:,}</a>' in answer.text
 
     def _name(self, number):
         if self.project != "million":
@@ -165,7 +165,7 @@ def million():
             "Overview of a million sessions, without id lists", MILLION_NOTE, include_session_ids=False
         )
         noons = {"from_ts": workload.WINDOW_START + half, "to_ts": workload.WINDOW_END - half - 1}
-        yield visitor.overview("  from noon to noon", counted=966_666, include_session_ids=False, **noons)
+        yield visitor.overview("  from noon to noon", counted=966_667, include_session_ids=False, **noons)
         yield visitor.dashboard("Dashboard of a million sessions")
         for name, path in slow_pages(visitor.rows).items():
             yield visitor.page(name, path)
