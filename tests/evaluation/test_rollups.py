@@ -14,14 +14,16 @@ from apps.conversations.holds import mark_incomplete, release_sessions
 from apps.conversations.models import DirtyDay, Session
 from apps.core.background import run_due_work
 from apps.core.times import DAY
+from apps.evaluation.configuration import update_settings
 from apps.evaluation.figures import rollups
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.scope import Scope
+from apps.evaluation.figures.tally import Pair
 from apps.evaluation.judging.on_demand import grade_now
 from apps.evaluation.ledger import Ledger
-from apps.evaluation.models import Rollup
+from apps.evaluation.models import JudgeVersion, Rollup
 from apps.evaluation.outcomes.reported import report_outcomes
-from tests.evaluation.answers import SUCCESS
+from tests.evaluation.answers import FAILURE, SUCCESS
 from tests.evaluation.data import CHANNEL, MONDAY, outcomes, rule, store, turn
 
 names = st.sampled_from("abcd")
@@ -54,6 +56,7 @@ changes = st.one_of(
     imports,
     st.tuples(st.just("report"), st.lists(reports, min_size=1, max_size=4)),
     st.tuples(st.just("judge"), names),
+    st.tuples(st.just("judge all"), st.sampled_from(["Solved.", "Solved politely.", "Solved fast."])),
     st.tuples(st.just("delete"), st.lists(origins, min_size=1, max_size=3)),
     st.tuples(st.just("hold"), names),
 )
@@ -69,6 +72,10 @@ def apply(project, action, value):
     elif action == "judge":
         for session in sessions.filter(session_id=value):
             grade_now(session)
+    elif action == "judge all":
+        update_settings(project.pk, success_definition=value)
+        for session in sessions:
+            grade_now(session)
     elif action == "delete":
         retract(project.pk, value, channel=CHANNEL)
     else:
@@ -83,7 +90,14 @@ def plain_recount(project, start, end):
     used = {(s, use.learning.learning_id) for s in verdicts for use in s.learnings.all()}
     scores = [score.value for s in regular for each in s.turns.all() for score in each.scores.all()]
     failures = [(v.failure_type or "unspecified").strip().lower() for v in verdicts.values() if not v.is_success]
+    earlier = {
+        (s, e.judge_id): Pair(e.judge_id, v.judge_id, e.is_success, v.is_success)
+        for s, v in verdicts.items()
+        for e in s.verdicts.order_by("pk")
+        if v.judge_id and e.judge_id not in (None, v.judge_id) and e.revision == v.revision
+    }
     return {
+        "pairs": Counter(earlier.values()),
         "by day": Counter((int(s.dated_at // DAY) * DAY, v.is_success) for s, v in verdicts.items()),
         "by source": Counter(s.source for s in verdicts),
         "by version": Counter(s.agent_version for s in verdicts),
@@ -104,6 +118,7 @@ def from_overview(seen):
 
     score = seen.figures.scores.get("helpful")
     return {
+        "pairs": Counter(seen.figures.pairs),
         "by day": sum((split(bucket.ts, bucket.figures.success) for bucket in seen.buckets), Counter()),
         "by source": Counter({name: figures.n for name, figures in seen.by_source.items()}),
         "by version": Counter({name: figures.n for name, figures in seen.by_version.items()}),
@@ -148,6 +163,18 @@ def test_rollups_equal_a_plain_recount_after_any_changes(project, model, first, 
         mark_days_dirty(project.pk, [MONDAY + n * DAY for n in range(3)])
         assert kept_up == pytest.approx(rule_sums(project), abs=1e-9)
         transaction.set_rollback(True)
+
+
+def test_a_session_judged_again_makes_one_pair_with_each_other_judge(project, model):
+    store(project, turn("s"))
+    rollups.refresh_rollups(project.pk)
+
+    for rubric, answer in (("One.", SUCCESS), ("Two.", SUCCESS), ("One.", FAILURE), ("Two.", SUCCESS)):
+        model.answer = lambda call, answer=answer: answer
+        apply(project, "judge all", rubric)
+
+    one, two = JudgeVersion.objects.order_by("number").values_list("pk", flat=True)
+    assert Overview(Scope(project, MONDAY, MONDAY + DAY)).figures.pairs == {Pair(one, two, False, True): 1}
 
 
 def test_a_worker_counts_settled_days_and_verdicts_keep_them_clean(project, model, clock):

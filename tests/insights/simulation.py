@@ -13,7 +13,6 @@ from apps.evaluation.figures.counting import _one_session
 from apps.evaluation.figures.days import Cell, Day
 from apps.evaluation.figures.lift import Terms, sum_terms
 from apps.evaluation.figures.rules import lifts
-from apps.insights.moved.judges import Pair
 from apps.insights.moved.sides import Side
 from apps.insights.moved.split import split
 from tests.evaluation.data import MONDAY
@@ -100,10 +99,13 @@ def two_weeks(seed, per_day, *, shift=False, regression=0.0, edit=None, rejudged
     for week, place in dice.sample(chosen, rejudged):
         old = week[place]
         week[place] = new = old._replace(judge=2, success=old.success and dice.random() > 1 / 7)
-        pairs.append(Pair(old.source, 1, 2, old.success, new.success))
+        pairs.append((old.day, old.source, tally.Pair(1, 2, old.success, new.success)))
     return weeks, pairs
 
 
 def split_of(weeks, pairs):
-    rows = ([(n, *cell) for n, day in counted(week).items() for cell in day.tallies.items()] for week in weeks)
-    return split(*map(Side, rows), lambda: pairs)
+    sides = [counted(week) for week in weeks]
+    days = sides[0] | sides[1]
+    for day, source, pair in pairs:
+        tally.add(days[day].tallies[Cell(source, "v1", False)], {pair.name: 1})
+    return split(*(Side((n, *cell) for n, day in side.items() for cell in day.tallies.items()) for side in sides))

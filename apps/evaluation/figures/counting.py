@@ -10,9 +10,9 @@ from apps.conversations.models import Score, Session, SessionLearning, Turn
 from apps.core.times import DAY
 from apps.evaluation.figures.days import Cell
 from apps.evaluation.figures.lift import Uses
-from apps.evaluation.figures.tally import LAST_BIN, Tally, add
+from apps.evaluation.figures.tally import LAST_BIN, Pair, Tally, add
 from apps.evaluation.ledger import State, lasting_state
-from apps.evaluation.models import Verdict
+from apps.evaluation.models import Origin, Verdict
 
 
 class Part(NamedTuple):
@@ -44,6 +44,19 @@ _USES = f"""
     WHERE v.outcome_of_id = s.id AND u.session_id = s.id AND v.outcome_of_id {{span}} AND u.session_id {{span}}
         AND {{chosen}}
     GROUP BY u.learning_id, {_CELL}
+"""
+# Of an earlier judge's verdicts on the same messages, the newest. Adding zero keeps SQLite off the index by judge.
+_PAIR = "e.judge_id, v.judge_id, e.is_success, v.is_success"
+_PAIRS = f"""
+    SELECT {_CELL}, {_PAIR}, count(*)
+    FROM {_SESSIONS} CROSS JOIN {Verdict._meta.db_table} e CROSS JOIN {_OUTCOMES}
+    WHERE e.session_id = s.id AND e.session_id {{span}} AND e.outcome_of_id + 0 IS NULL AND {{chosen}}
+        AND v.outcome_of_id = s.id AND v.outcome_of_id {{span}} AND v.revision = e.revision AND v.judge_id <> e.judge_id
+        AND e.id = (
+            SELECT max(a.id + 0) FROM {Verdict._meta.db_table} a
+            WHERE a.session_id = e.session_id AND a.judge_id + 0 = e.judge_id AND a.revision = e.revision
+        )
+    GROUP BY {_CELL}, {_PAIR}
 """
 # PostgreSQL raises an error where a sum or a square would leave the range of a float.
 _SCORES = f"""
@@ -86,6 +99,9 @@ def _count(chosen: str, parameters: Sequence[Any], span: tuple[int, int], rules:
             for row in rows(_USES):
                 learning, n, successes, cited, references = row[5:]
                 cells[row[:5]][1][learning] = (n, successes, cited, references - cited)
+        if any(f"origin:{Origin.JUDGE}" in tally for tally, _ in cells.values()):
+            for row in rows(_PAIRS):
+                cells[row[:5]][0][Pair._make(row[5:-1]).name] = row[-1]
         if cells and Score.objects.exists():
             for row in rows(_SCORES):
                 name, n, total, squares = row[5:]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from apps.evaluation.figures.statistics import Estimate, mean, rate
 from apps.evaluation.models import FailureType
@@ -11,6 +12,20 @@ LAST_BIN = len(BIN_LABELS) - 1
 
 Tally = dict[str, float]
 """Counts and sums by name. A name with a colon is one of a family, as in `failure:wrong_tool`."""
+
+
+class Pair(NamedTuple):
+    """The same messages, as an earlier judge version saw them and as the one that counts does."""
+
+    earlier: int
+    later: int
+    was_success: bool
+    is_success: bool
+
+    @property
+    def name(self) -> str:
+        """In a tally."""
+        return "pair:{:d}:{:d}:{:d}:{:d}".format(*self)
 
 
 def add(target: Tally, other: Mapping[str, float], sign: int = 1) -> None:
@@ -92,6 +107,11 @@ class Figures:
     def judges(self) -> dict[int, int]:
         """Outcomes by the primary key of their `JudgeVersion`."""
         return {int(pk): n for pk, n in self.family("judge").items()}
+
+    @property
+    def pairs(self) -> dict[Pair, int]:
+        named = ((map(int, name.split(":")), n) for name, n in self.family("pair").items())
+        return {Pair(earlier, later, bool(was), bool(now)): n for (earlier, later, was, now), n in named}
 
     @property
     def scores(self) -> dict[str, Estimate]:

@@ -1,24 +1,21 @@
 """Two sets of a project's sessions, compared: two periods, or two agent versions."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import F, Q
+from django.db.models import Q
 
 from apps.conversations.models import Hold, SessionQuerySet
 from apps.core.errors import Conflict, InvalidInput
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.judging.history import earlier_versions
 from apps.evaluation.judging.jobs import Sample, start_job
-from apps.evaluation.models import RegenerateJob, Verdict
-from apps.insights.moved.judges import Pair
+from apps.evaluation.models import RegenerateJob
 from apps.insights.moved.sides import Side
 from apps.insights.moved.split import Split, split
 from apps.insights.rows import Row, rows_of
 
-MOST_PAIRS = 20_000
 SAMPLE_SIZE = 300
 
 
@@ -29,7 +26,7 @@ class Comparison:
 
     @cached_property
     def split(self) -> Split:
-        return split(*self.sides, self._pairs)
+        return split(*self.sides)
 
     @cached_property
     def outdated(self) -> dict[int, int]:
@@ -61,29 +58,6 @@ class Comparison:
         first, end = min(scope.start or 0 for scope in self.scopes), max(scope.end or 0 for scope in self.scopes)
         sample = Sample(sum(self.outdated.values()), [pk for _, pk in drawn])
         return start_job(self.scopes[0].project.pk, from_ts=int(first), to_ts=int(end) - 1, sample=sample)
-
-    def _pairs(self) -> Iterable[Pair]:
-        replaced = Verdict.objects.filter(outcome_of=None, judge__project=self.scopes[0].project)
-        before, after = (scope.period("date") & scope.labels("session__") for scope in self.scopes)
-        # Adding zero hides the date from the planner, which then starts from the few replaced verdicts.
-        rows = (
-            replaced.alias(date=F("session__dated_at") + 0)
-            .filter(before | after, session__holdout=False)
-            .filter(session__outcome__revision=F("revision"), session__outcome__judge__isnull=False)
-            .values_list(
-                "session",
-                "session__source",
-                "judge",
-                "session__outcome__judge",
-                "is_success",
-                "session__outcome__is_success",
-            )
-        )
-        once = {(row[0], row[2]): row[1:] for row in rows[:MOST_PAIRS]}
-        sources = {source for side in self.sides for source in side.sources}
-        return Counter(
-            {Pair._make(pair): n for pair, n in Counter(once.values()).items() if pair[0] in sources}
-        ).elements()
 
 
 def compare(before: Scope, after: Scope, *, read: Callable[[Scope], Iterable[Row]] = rows_of) -> Comparison:

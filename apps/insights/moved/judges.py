@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,19 +19,6 @@ CHANCE_SHIFT = 3
 """In standard errors: the share of reported outcomes wanders this far without anything having changed."""
 
 
-class Pair(NamedTuple):
-    """The same messages, as an earlier judge version saw them and as the one that counts does."""
-
-    source: str
-    earlier: int
-    later: int
-    was_success: bool
-    is_success: bool
-
-
-Pairs = Callable[[], Iterable[Pair]]
-
-
 class JudgePart(NamedTuple):
     effect: Noisy = Noisy()
     unmeasured: float = 0
@@ -45,16 +32,16 @@ class JudgePart(NamedTuple):
         return bool(self.unmeasured or self.paired or self.overlapping)
 
 
-def judge_part(before: Side, after: Side, weights: Mapping[str, float], pairs: Pairs) -> JudgePart:
+def judge_part(before: Side, after: Side, weights: Mapping[str, float]) -> JudgePart:
     """Puts all judges on the scale of one: whichever leaves the least unknown."""
-    judges = _Judges(before, after, weights, pairs)
+    judges = _Judges(before, after, weights)
     parts = map(judges.against, sorted(judges.shifts))
     return min(parts, key=lambda part: (round(part.unmeasured, 9), part.effect.variance), default=JudgePart())
 
 
 class _Judges:
-    def __init__(self, before: Side, after: Side, weights: Mapping[str, float], pairs: Pairs) -> None:
-        self.sides, self._pairs = (before, after), pairs
+    def __init__(self, before: Side, after: Side, weights: Mapping[str, float]) -> None:
+        self.sides = (before, after)
         self.shifts: defaultdict[int, dict[str, float]] = defaultdict(dict)
         """How much of the verdicts each judge gained in each source, at the fixed mix."""
         for source, weight in weights.items():
@@ -96,8 +83,9 @@ class _Judges:
     def _tables(self) -> defaultdict[tuple[int, int], defaultdict[str, Counter[tuple[bool, bool]]]]:
         tables: defaultdict[tuple[int, int], defaultdict[str, Counter[tuple[bool, bool]]]]
         tables = defaultdict(lambda: defaultdict(Counter))
-        for pair in self._pairs():
-            tables[pair.earlier, pair.later][pair.source][pair.was_success, pair.is_success] += 1
+        for source, figures in (each for side in self.sides for each in side.sources.items()):
+            for pair, n in figures.pairs.items():
+                tables[pair.earlier, pair.later][source][pair.was_success, pair.is_success] += n
         return tables
 
     def _paired(self, earlier: int, later: int) -> int:

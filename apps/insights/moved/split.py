@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from apps.evaluation.figures.statistics import MIN_FOR_CLEAR_CHANGE, Change, Estimate, change, rate
-from apps.insights.moved.judges import JudgePart, Pairs, judge_part
+from apps.insights.moved.judges import JudgePart, judge_part
 from apps.insights.moved.sides import Noisy, Side
 
 MIN_SHARED = 0.25
@@ -81,8 +81,7 @@ def certainty(part: Change | None) -> Certainty:
     return Certainty.LITTLE_OR_NONE if reach <= NEGLIGIBLE else Certainty.TOO_EARLY
 
 
-def split(before: Side, after: Side, pairs: Pairs) -> Split:
-    """`pairs` is called only if the judge changed."""
+def split(before: Side, after: Side) -> Split:
     rates = before.figures.success, after.figures.success
     if (total := change(rates[1], rates[0])) is None:
         return Split(*rates, obstacle=Obstacle.NO_VERDICTS)
@@ -95,7 +94,7 @@ def split(before: Side, after: Side, pairs: Pairs) -> Split:
     whole = sum(weights.values())
     weights = {source: weight / whole for source, weight in weights.items()}
     sources, mix, within = _source_parts(before, after, weights, total.value)
-    judges = judge_part(before, after, weights, pairs)
+    judges = judge_part(before, after, weights)
 
     testable = min(before.n, after.n) >= MIN_FOR_CLEAR_CHANGE
     # With one source the two are the same figure, and must not disagree about whether it is clear.
