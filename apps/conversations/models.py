@@ -1,6 +1,7 @@
 """Times here are Unix seconds. Text ids are found through their `hash64`, which keeps the indexes small."""
 
 from django.db import models
+from django.db.models import Q
 
 from apps.core.fields import EncryptedTextField
 from apps.core.hashing import hash64
@@ -66,22 +67,17 @@ class Session(models.Model):
         ]
         indexes = [
             models.Index(fields=["project", "dated_at"], name="session_by_date"),
-            models.Index(
-                fields=["project", "dated_at"], condition=models.Q(has_outcome=True), name="session_with_outcome"
-            ),
-            models.Index(fields=["project", "dated_at"], condition=models.Q(judging="failed"), name="session_failed"),
-            models.Index(fields=["project", "dated_at"], condition=models.Q(judging="skipped"), name="session_skipped"),
-            models.Index(fields=["project", "dated_at"], condition=models.Q(holdout=True), name="session_held_out"),
+            models.Index(fields=["project", "dated_at"], condition=Q(has_outcome=True), name="session_with_outcome"),
+            models.Index(fields=["project", "dated_at"], condition=Q(has_outcome=False), name="session_no_outcome"),
+            models.Index(fields=["project", "dated_at"], condition=Q(judging="failed"), name="session_failed"),
+            models.Index(fields=["project", "dated_at"], condition=Q(judging="skipped"), name="session_skipped"),
+            models.Index(fields=["project", "dated_at"], condition=Q(holdout=True), name="session_held_out"),
             # With the project first, SQLite would take these for queries that a partial index serves.
             models.Index(Prefix("source"), "project", "dated_at", name="session_by_source"),
             models.Index(Prefix("agent_version"), "project", "dated_at", name="session_by_version"),
-            models.Index(fields=["project", "draw"], condition=models.Q(judging="", hold=""), name="session_to_judge"),
-            models.Index(
-                fields=["project", "active_at"], condition=models.Q(judging="", hold=""), name="session_by_activity"
-            ),
-            models.Index(
-                fields=["hold_channel"], condition=models.Q(hold_channel__isnull=False), name="session_by_hold"
-            ),
+            models.Index(fields=["project", "draw"], condition=Q(judging="", hold=""), name="session_to_judge"),
+            models.Index(fields=["project", "active_at"], condition=Q(judging="", hold=""), name="session_by_activity"),
+            models.Index(fields=["hold_channel"], condition=Q(hold_channel__isnull=False), name="session_by_hold"),
         ]
 
     def __str__(self) -> str:
@@ -135,7 +131,7 @@ class Message(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key"], name="one_message_per_key")]
-        indexes = [models.Index(fields=["id"], condition=models.Q(shadow_is_new=True), name="message_with_new_shadow")]
+        indexes = [models.Index(fields=["id"], condition=Q(shadow_is_new=True), name="message_with_new_shadow")]
 
     def __str__(self) -> str:
         return f"{self.role}: {self.content[:60]}"

@@ -1,4 +1,5 @@
 from django.http import HttpRequest, JsonResponse
+from django.utils.log import log_response
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
@@ -14,7 +15,9 @@ def healthz(request: HttpRequest) -> JsonResponse:
     except Exception as error:
         if not (outage := outage_of(error)):
             raise
-        return JsonResponse({"status": outage.code}, status=503)
+        refusal = JsonResponse({"status": outage.code}, status=503)
+        log_response("Service Unavailable: %s", request.path, response=refusal, request=request, exception=error)
+        return refusal
     return JsonResponse({"status": "ok"})
 
 

@@ -69,7 +69,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         url = urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(body) < length:
+            raise ConnectionResetError("The client went away.")
         request = Request(self.command, url.path, parse_qs(url.query, keep_blank_values=True), self.headers, body)
         self.server.stand_in.requests.append(request)
         reply = self.server.stand_in.respond(request)

@@ -163,6 +163,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='session',
+            index=models.Index(condition=models.Q(('has_outcome', False)), fields=['project', 'dated_at'], name='session_no_outcome'),
+        ),
+        migrations.AddIndex(
+            model_name='session',
             index=models.Index(condition=models.Q(('judging', 'failed')), fields=['project', 'dated_at'], name='session_failed'),
         ),
         migrations.AddIndex(
