@@ -6,7 +6,7 @@ import pytest
 
 from apps.conversations.holds import mark_incomplete
 from apps.conversations.models import Session
-from apps.core.background import run_due_work
+from apps.core.background import Lane, run_due_work
 from apps.evaluation.configuration import settings_of, update_settings
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.rollups import refresh_rollups
@@ -212,6 +212,19 @@ def test_the_estimate_of_a_backlog_is_near_what_it_then_costs(project, api, mode
     assert (estimate["sessions"], estimate["days"]) == (10, 1)
     assert model.tokens <= estimate["tokens"] <= 1.6 * model.tokens
     assert estimate["cost"] == pytest.approx(estimate["tokens"] * 2e-6, rel=1e-3)
+
+
+def test_the_estimate_of_a_backlog_has_its_shadow_comparisons(project, api, model):
+    update_settings(project.pk, sampling_rate=0.0, shadow_both_orders=True)
+    many(project, 4, shadow="word " * 600)
+    model.answer = agreeable
+    run_due_work(Lane.LOCAL)
+
+    estimate = api.get("/api/evaluations/estimate?of=backlog").json()
+    run_due_work()
+
+    assert (estimate["sessions"], len(model.calls)) == (0, 8)
+    assert model.tokens <= estimate["tokens"] <= 1.6 * model.tokens
 
 
 def test_a_trial_judges_five_sessions_by_an_unsaved_rubric_and_stores_nothing(project, model):

@@ -1,28 +1,35 @@
 """What judging would cost, from the prompts of a few of the sessions concerned. No model is called."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
+from django.db.models import QuerySet
 from msgspec import Struct
 
-from apps.conversations.models import Judging, Session, SessionQuerySet
+from apps.conversations.models import Judging, Message, Session, SessionQuerySet
 from apps.evaluation.configuration import settings_of
 from apps.evaluation.judges.asking import Bench, Question
 from apps.evaluation.judges.learnings import batches, find_uses, impact_question, relevance_question
 from apps.evaluation.judges.session import session_question
 from apps.evaluation.judges.tags import tags_question
 from apps.evaluation.judges.transcript import read_lines
-from apps.evaluation.judging.history import outdated_sessions
+from apps.evaluation.judging.history import outdated_replies, outdated_sessions
 from apps.evaluation.judging.jobs import Sample
-from apps.evaluation.models import Verdict
+from apps.evaluation.judging.shadows import questions_about
+from apps.evaluation.models import ShadowComparison, Verdict
 from apps.llm.errors import PromptTooLong
 from apps.llm.values import Model
 
 SAMPLE_SIZE = 30
 USUAL_SHARE_OF_LIMIT = 0.25
 """An answer, and any thinking before it, is taken to use this much of the room that it is given."""
+
+T = TypeVar("T")
+Tokens = tuple[float, float]
+"""Read and written."""
 
 
 class CostEstimate(Struct, frozen=True):
@@ -36,15 +43,17 @@ class CostEstimate(Struct, frozen=True):
 
 
 def estimate_backlog(project_id: int, bench: Bench | None = None) -> CostEstimate:
-    """For the sampled sessions that are still to be judged. Pass `bench` to price settings that are not saved."""
+    """For the sampled sessions and the shadows that are still to be judged. `bench` may hold unsaved settings."""
     bench = bench or _bench(project_id)
     pending = Session.objects.filter(project_id=project_id, judging=Judging.PENDING, reported=False)
-    return _estimate_sessions(bench, pending.exclude(bench.settings.unsampled()))
+    queued = ShadowComparison.objects.filter(project_id=project_id, pending=True).values("message_id")
+    return _estimate_queued(bench, pending.exclude(bench.settings.unsampled()), Message.objects.filter(pk__in=queued))
 
 
 def estimate_history(project_id: int, *, start: float | None = None) -> CostEstimate:
     """For `judge_history_again`."""
-    return _estimate_sessions(_bench(project_id), outdated_sessions(project_id).filter(dated_at__gte=start or 0))
+    sessions = outdated_sessions(project_id).filter(dated_at__gte=start or 0)
+    return _estimate_queued(_bench(project_id), sessions, outdated_replies(project_id, start=start))
 
 
 def estimate_job(project_id: int, sample: Sample) -> CostEstimate:
@@ -54,7 +63,8 @@ def estimate_job(project_id: int, sample: Sample) -> CostEstimate:
 
 def estimate_like(project_id: int, sample: Sequence[Session], count: int) -> CostEstimate:
     """For `count` sessions like these."""
-    return _estimate(_bench(project_id), sample, count)
+    bench = _bench(project_id)
+    return _priced(bench.model, count, _tokens(bench.model, partial(_questions, bench), sample, count))
 
 
 def _bench(project_id: int) -> Bench:
@@ -62,21 +72,33 @@ def _bench(project_id: int) -> Bench:
     return Bench.of(project_id) or Bench(Model(base_url="", name=""), settings_of(project_id))
 
 
-def _estimate_sessions(bench: Bench, sessions: SessionQuerySet) -> CostEstimate:
-    return _estimate(bench, list(sessions.order_by("draw")[:SAMPLE_SIZE]), sessions.count())
+def _estimate_queued(bench: Bench, sessions: SessionQuerySet, replies: QuerySet[Message]) -> CostEstimate:
+    count, version = sessions.count(), bench.settings.shadow_prompt_version
+    compared = partial(questions_about, bench, version=version, regular_first=True)
+    return _priced(
+        bench.model,
+        count,
+        _tokens(bench.model, partial(_questions, bench), list(sessions.order_by("draw")[:SAMPLE_SIZE]), count),
+        _tokens(bench.model, compared, list(replies[:SAMPLE_SIZE]), replies.count()),
+    )
 
 
-def _estimate(bench: Bench, sample: Sequence[Session], count: int) -> CostEstimate:
-    model, read, written = bench.model, 0.0, 0.0
-    for session in sample:
+def _tokens(model: Model, ask: Callable[[T], Iterable[Question[Any]]], sample: Sequence[T], count: int) -> Tokens:
+    read = written = 0.0
+    for each in sample:
         # A call that would be refused costs nothing.
         with suppress(PromptTooLong):
-            for question in _questions(bench, session):
+            for question in ask(each):
                 read += question.prompt_tokens * count / len(sample)
                 written += model.output_limit(question.answer_tokens) * USUAL_SHARE_OF_LIMIT * count / len(sample)
+    return read, written
+
+
+def _priced(model: Model, sessions: int, *parts: Tokens) -> CostEstimate:
+    read, written = map(sum, zip(*parts, strict=True))
     tokens = round(read + written)
     days = math.ceil(tokens / model.daily_budget) if model.daily_budget else None
-    return CostEstimate(count, tokens, model.cost(read, written), days)
+    return CostEstimate(sessions, tokens, model.cost(read, written), days)
 
 
 def _questions(bench: Bench, session: Session) -> Iterator[Question[Any]]:

@@ -49,16 +49,18 @@ def outdated_sessions(project_id: int) -> SessionQuerySet:
     return sessions.exclude(settings_of(project_id).unsampled())
 
 
-@transaction.atomic
-def judge_history_again(project_id: int, *, start: float | None = None) -> int:
-    """Queue the outdated sessions dated from `start` on. Each keeps its old verdict until it has a new one.
-
-    Replies that were compared with their shadows only under another prompt version are queued as well.
-    """
-    lock_project(project_id)
+def outdated_replies(project_id: int, *, start: float | None) -> QuerySet[Message]:
+    """Those that were compared with their shadows only under another prompt version."""
     pinned = settings_of(project_id).shadow_prompt_version
     others = ShadowComparison.objects.filter(project_id=project_id, message_at__gte=start or 0)
     replies = Message.objects.filter(pk__in=others.exclude(prompt_version=pinned).values("message_id"))
-    replies.exclude(shadow_comparisons__prompt_version=pinned).update(shadow_is_new=True)
+    return replies.exclude(shadow_comparisons__prompt_version=pinned)
+
+
+@transaction.atomic
+def judge_history_again(project_id: int, *, start: float | None = None) -> int:
+    """Queue the outdated sessions and replies from `start` on. Each keeps its old verdict until it has a new one."""
+    lock_project(project_id)
+    outdated_replies(project_id, start=start).update(shadow_is_new=True)
     wake()
     return requeue(project_id, outdated_sessions(project_id).filter(dated_at__gte=start or 0))

@@ -68,7 +68,7 @@ def review_aside(bench: Bench, lease: Lease, *, since: float) -> Reviewed:
         return Reviewed(recent)
     try:
         verdict, call = bench.ask(session_question(bench, sitting.lines), session_id=session.pk)
-        with sitting.storing():
+        with sitting.storing(), recounting(session.project_id, [session.pk]):
             call.save()
             verdict.call = call
             _store(sitting, verdict, counts=False)

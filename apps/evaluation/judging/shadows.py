@@ -8,8 +8,8 @@ from apps.conversations.models import Message
 from apps.core.background import wake
 from apps.core.leases import Lease, LeaseLost
 from apps.evaluation.configuration import settings_of
-from apps.evaluation.judges.asking import Bench
-from apps.evaluation.judges.shadow import agreed, shadow_question
+from apps.evaluation.judges.asking import Bench, Question
+from apps.evaluation.judges.shadow import Preference, agreed, shadow_question
 from apps.evaluation.judges.transcript import read_lines
 from apps.evaluation.judging.attempts import (
     ATTEMPT_FIELDS,
@@ -63,15 +63,19 @@ def compare(bench: Bench, lease: Lease) -> bool:
     return False
 
 
-def _judge(bench: Bench, lease: Lease, comparison: ShadowComparison) -> None:
-    message, lines = comparison.message, read_lines(comparison.session_id)
-    earlier = lines[: next((place for place, line in enumerate(lines) if line.pk == message.pk), 0)]
-    first = bool(secrets.randbits(1))
-    texts = {"served": message.content, "shadow": message.shadow, "version": comparison.prompt_version}
-    answers = [
-        bench.ask(shadow_question(bench, earlier, regular_first=order, **texts), session_id=comparison.session_id)
-        for order in ((first, not first) if bench.settings.shadow_both_orders else (first,))
+def questions_about(bench: Bench, reply: Message, *, version: str, regular_first: bool) -> list[Question[Preference]]:
+    lines = read_lines(reply.session_id)
+    earlier = lines[: next((place for place, line in enumerate(lines) if line.pk == reply.pk), 0)]
+    return [
+        shadow_question(bench, earlier, served=reply.content, shadow=reply.shadow, version=version, regular_first=order)
+        for order in ((regular_first, not regular_first) if bench.settings.shadow_both_orders else (regular_first,))
     ]
+
+
+def _judge(bench: Bench, lease: Lease, comparison: ShadowComparison) -> None:
+    first = bool(secrets.randbits(1))
+    questions = questions_about(bench, comparison.message, version=comparison.prompt_version, regular_first=first)
+    answers = [bench.ask(question, session_id=comparison.session_id) for question in questions]
     comparison.lean, comparison.reason = agreed(answers[0][0], answers[-1][0])
     comparison.regular_first, comparison.pending = first, False
     note_success(comparison)
