@@ -209,6 +209,7 @@ def lists(projects):
         filters |= {f"{value} {name}": [f"{name}={value}"] for value in ("rare", "absent")}
     others = "verdict=failure source=source-1&source=source-2 version=v1 escalated=1 corrections=5 holdout=1"
     others += " state=judged state=judge_error state=not_sampled state=incomplete state=active unfinished=1"
+    others += " verdict=success&failure_type=wrong_tool source=source-1&version=v1"
     filters |= {query: [query] for query in others.split()}
 
     def words(low, high, count=1):

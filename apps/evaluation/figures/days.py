@@ -1,7 +1,9 @@
 """One day's counts, split into cells, and how they are packed into a rollup."""
 
+import operator
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from msgspec import Raw, msgpack
@@ -92,10 +94,8 @@ class Day:
 
 def add_rows(target: dict[int, Sequence[Any]], other: dict[int, Sequence[Any]], sign: int = 1) -> None:
     """A row that comes to stand for no session is dropped, and any rounding error with it."""
-    for rule, row in other.items():
-        if old := target.pop(rule, None):
-            row = [had + sign * amount for had, amount in zip(old, row, strict=True)]
-        elif sign < 0:
-            row = [-amount for amount in row]
+    combine = operator.add if sign > 0 else operator.sub
+    for rule, amounts in other.items():
+        row = tuple(map(combine, target.pop(rule, None) or repeat(0), amounts))
         if any(row[:4]):
             target[rule] = row

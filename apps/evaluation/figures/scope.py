@@ -104,6 +104,8 @@ class Scope:
         found = Session.objects.filter(self.period("dated_at"), self.labels(), project=self.project)
         if verdict or of_outcome or without_failure_type:
             found, holdout = found.filter(has_outcome=True, **of_outcome), bool(holdout)
+        if failure_type and verdict == "success":
+            found = found.none()  # The database would read every session to learn that.
         if without_failure_type:
             found = found.filter(~Q(outcome__failure_kind=without_failure_type))
         if holdout is not None:
