@@ -122,6 +122,16 @@ def test_a_row_too_large_for_any_page_costs_only_itself(api, server, now, later,
     assert source.status()["backfill"]["state"] == "complete"
 
 
+def test_a_row_too_large_for_any_page_does_not_empty_the_sample(api, server, now, monkeypatch):
+    for age, id in ((4, "a"), (3, "b"), (2, "huge"), (1, "c")):
+        add_turn(server, id, now - age * MINUTE, input="x" * 9_000 if id == "huge" else "Hi")
+    monkeypatch.setattr(provider_api, "MAX_REPLY_BYTES", 8_000)
+
+    sample = Source(api, server.connection_body).sample()
+
+    assert {record["output"] for record in sample["records"]} == {"Answer a", "Answer b", "Answer c", None}
+
+
 @pytest.mark.parametrize("failure", [SERVER_ERROR, Reply({"message": "Bad query"}, 400)], ids=["500", "400"])
 def test_a_trace_that_cannot_be_looked_up_holds_up_no_other(api, braintrust, now, later, failure):
     for id in ("a", "cursed", "b", "c"):

@@ -12,9 +12,10 @@ from .inference.conditions import in_words, meeting, separate
 from .inference.drafts import Draft, add_identities, chat_draft, event_draft, span_draft, table_of
 from .inference.identities import Table
 from .inference.sample import Span, sampled_spans
-from .inference.texts import PLAUSIBLE, text_candidates
+from .inference.texts import PLAUSIBLE, Source, text_candidates
 from .inference.turns import Plan, find_turns
 from .outcomes import Trace
+from .pointers import Pointer
 
 _MAX_RULES = 10
 _MAX_EXAMPLES = 5
@@ -164,6 +165,8 @@ def _blank(spans: list[Span]) -> Proposal:
         add_identities(draft, Table(tops))
     for field in ("input", "output"):
         draft.take(field, next((each for each in text_candidates(tops, field) if each.score >= PLAUSIBLE), None))
+        if field not in draft.sources and any(Pointer(f"/{field}").is_withheld(span.record) for span in tops):
+            draft.choose(field, Source(f"/{field}"), "The provider sent a link in place of this value.")
     lacks = {"input": "the user's words", "output": "the agent's reply"}
     missing = " or ".join(words for field, words in lacks.items() if field not in draft.sources)
     problem = f"No sampled span holds {missing} in a form that was recognised."

@@ -9,7 +9,14 @@ from django.db.models import QuerySet
 from msgspec import Struct
 
 from apps.connections.access import Urgency, calling
-from apps.connections.providers.base import Page, ProviderOverloaded, ProviderUnavailable, Query, RateLimited
+from apps.connections.providers.base import (
+    Page,
+    PageTooLarge,
+    ProviderOverloaded,
+    ProviderUnavailable,
+    Query,
+    RateLimited,
+)
 from apps.connections.providers.filters import compile_filters
 from apps.connections.providers.records import Record, supersedes
 from apps.conversations.barring import bar_of
@@ -25,8 +32,11 @@ from apps.streams.screening import unfit_traces
 
 _ROWS_PER_BUCKET = 200
 _PAGES_PER_BUCKET = 3
+_FEWEST_ROWS = 10
 _PAGES_PER_LOOKUP = 5
 _ATTEMPTS = 5
+_MOST_OVERSIZED = 3
+"""Each time leaves an eighth of the rows, which brings any page down to one."""
 _WRITTEN = ("status", "buckets", "example_ids", "truncated", "code", "message", "retry_at", "evidence")
 
 
@@ -39,6 +49,11 @@ class _Progress(Struct):
     pages: int = 0
     failures: int = 0
     shrunk: int = 0
+    oversized: int = 0
+    """How often this page has been too large."""
+
+    gathered: list[Record] = []
+    """From this bucket's earlier pages, which had to be small."""
 
 
 def due_samples() -> list[int]:
@@ -80,32 +95,43 @@ class _Reader:
                 self._read_bucket()
             else:
                 self._look_up(progress.traces)
-            progress.failures = 0
+            progress.failures = progress.oversized = 0
         except RateLimited as error:
             self._wait(error, error.retry_after)
         except ProviderUnavailable as error:
-            progress.failures += 1
-            if isinstance(error, ProviderOverloaded) and progress.failures > 1 and not progress.cursor:
-                progress.shrunk += 1
-            if progress.failures < _ATTEMPTS:
-                self._wait(error, 2 ** (progress.failures - 2))
-            else:
-                self._give_up(error)
+            self._try_again(error)
         except TurnlightError as error:
             self._fail(error)
         if sample.status in UNFINISHED:
             sample.evidence = compress(jsontext.encode(progress))
+
+    def _try_again(self, error: ProviderUnavailable) -> None:
+        progress = self.progress
+        if isinstance(error, PageTooLarge) and progress.oversized < _MOST_OVERSIZED:
+            progress.oversized += 1
+            return
+        progress.failures += 1
+        if isinstance(error, ProviderOverloaded) and progress.failures > 1 and not progress.cursor:
+            progress.shrunk += 1
+        if progress.failures < _ATTEMPTS:
+            self._wait(error, 2 ** (progress.failures - 2))
+        else:
+            self._give_up(error)
 
     def _read_bucket(self) -> None:
         bucket = self.sample.buckets[-1 - len(self.progress.found)]
         # Where the provider cannot search a whole bucket in time, its newest part will do.
         start = bucket["end"] - (bucket["end"] - bucket["start"]) / 8**self.progress.shrunk
         page = self._read(Query(self.stream.external_project_id, start, bucket["end"], self.stream.filters))
-        found = {record["root_span_id"]: record for record in page.records if is_selected(record, self.selects)}
+        records = self.progress.gathered + page.records
+        found = {record["root_span_id"]: record for record in records if is_selected(record, self.selects)}
         if bar := bar_of(self.stream.project_id):
             for id in unfit_traces(bar, {id: [record] for id, record in found.items()}):
                 del found[id]
         if page.cursor and not found and self.progress.pages < _PAGES_PER_BUCKET:
+            return
+        if page.cursor and self.progress.oversized and max(len(found), self.progress.pages) < _FEWEST_ROWS:
+            self.progress.gathered = _fitting(list(found.values()), MAX_BYTES // 2)
             return
         cut_off = bool(page.cursor) or start > bucket["start"]
         # Half of the room that is left, so that one large record fits and later buckets still get some.
@@ -118,7 +144,7 @@ class _Reader:
     def _end_bucket(self, found: list[Record]) -> None:
         progress = self.progress
         progress.found.append(found)
-        progress.cursor, progress.pages, progress.failures = None, 0, 0
+        progress.cursor, progress.pages, progress.failures, progress.gathered = None, 0, 0, []
         if len(progress.found) == len(self.sample.buckets):
             traces = {record["root_span_id"]: record for record in in_turns(progress.found)}
             self.sample.truncated |= len(traces) > ROW_LIMIT
@@ -144,7 +170,8 @@ class _Reader:
         with calling(self.stream.connection, Urgency.SOMEONE_WAITS) as provider:
             searching = trace_ids or self.stream.filter_execution != "before_download"
             limit = provider.page_size if searching else min(provider.page_size, _ROWS_PER_BUCKET)
-            query = replace(query, cursor=progress.cursor, limit=max(1, limit >> progress.failures))
+            limit = max(1, limit // 8**progress.oversized >> progress.failures)
+            query = replace(query, cursor=progress.cursor, limit=limit)
             page = provider.read_traces(query, trace_ids) if trace_ids else provider.read_window(query)
         progress.cursor, progress.pages = page.cursor, progress.pages + 1
         return page

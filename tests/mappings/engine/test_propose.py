@@ -318,6 +318,12 @@ def test_error_texts_in_the_sample_are_not_taken_for_replies(failure):
     assert [outcome.disposition for outcome in run(compiled, records)].count("held") == 3
 
 
+def test_a_sample_whose_texts_were_all_withheld_says_so():
+    records = [turn(id, input=None, output=None, native={"withheld": ["input", "output"]}) for id in "abc"]
+
+    assert {state(outcome) for outcome in run(proposed(records)[1], records)} == {("held", "payload_withheld")}
+
+
 def test_a_broken_turn_in_the_sample_does_not_bend_the_rule():
     def spans_of(each):
         return [each.root(input=each.question, output=None if each.id == "t4" else each.answer), each.call()]
