@@ -29,7 +29,7 @@ class InvalidJSON(InvalidInput):
 def decode(data: bytes | str) -> Any:
     """Parse JSON, turning NUL characters and halves of surrogate pairs into U+FFFD."""
     if isinstance(data, str):
-        data = storable(data).encode()
+        data = _encoded(data)
     try:
         value = msgspec.json.decode(mend_escapes(data))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -39,6 +39,13 @@ def decode(data: bytes | str) -> Any:
     if _brackets(data) > MAX_DEPTH:
         check_depth(value)
     return value
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.replace("\0", "\ufffd").encode()  # Much faster than `storable`, but for a lone surrogate.
+    except UnicodeEncodeError:
+        return storable(text).encode()
 
 
 def check_containers(data: bytes) -> None:

@@ -62,7 +62,7 @@ def endpoint(
             tags=[tag],
             request=body,
             parameters=[query] if query else None,
-            responses={status: answer, "4XX": Error, "502": Error},
+            responses={status: answer, "4XX": Error},
         )
         def handler(view: APIView, request: Request, **arguments: Any) -> Response:
             if body:

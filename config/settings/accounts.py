@@ -3,8 +3,6 @@
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from django.core.exceptions import ImproperlyConfigured
-
 from config.settings.environment import env
 
 LOGIN_URL = "login"
@@ -39,9 +37,9 @@ TURNLIGHT_OIDC_NAME = env.str("TURNLIGHT_OIDC_NAME", "") or "single sign-on"
 if TURNLIGHT_OIDC_ISSUER or TURNLIGHT_OIDC_CLIENT_ID:
     _needed = ("TURNLIGHT_OIDC_ISSUER", "TURNLIGHT_OIDC_CLIENT_ID", "TURNLIGHT_PUBLIC_URL")
     if _missing := [name for name in _needed if not env.str(name, "")]:
-        raise ImproperlyConfigured(f"Single sign-on also needs {' and '.join(_missing)}.")
+        raise SystemExit(f"Single sign-on also needs {' and '.join(_missing)}.")
     _issuer = urlsplit(TURNLIGHT_OIDC_ISSUER)
     if _issuer.scheme != "https" and (_issuer.scheme, _issuer.hostname) not in [
         ("http", host) for host in ("localhost", "127.0.0.1", "::1")
     ]:
-        raise ImproperlyConfigured("TURNLIGHT_OIDC_ISSUER must begin with https://.")
+        raise SystemExit("TURNLIGHT_OIDC_ISSUER must begin with https://.")

@@ -8,10 +8,11 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tests.mappings.test_suggest import answer as suggestion
 from tests.server import wait_for
 from tests.sources import Source, add_turn, mapping, row
 from tests.standins.braintrust import BraintrustStandIn
-from tests.standins.model import ModelStandIn
+from tests.standins.model import ModelStandIn, plainest
 
 HERE = Path(__file__).resolve().parent
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -19,7 +20,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def fuzz(turnlight, *options):
     """Fails on any finding. Returns how often each operation answered with each status."""
-    with BraintrustStandIn() as provider, ModelStandIn() as model:
+    with BraintrustStandIn() as provider, ModelStandIn(_answer) as model:
         ports = (urlsplit(url).port for url in (provider.url, model.url, turnlight.url))
         turnlight.env |= {
             "TURNLIGHT_JUDGE_URL": model.base_url,
@@ -34,22 +35,19 @@ def fuzz(turnlight, *options):
             scene = {"url": turnlight.url, "key": api.headers["Authorization"], **_populate(api, provider)}
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{turnlight.url}/api/schema", "--checks", CHECKS]
         command += ["--header", f"Authorization: {scene['key']}", "--generation-with-security-parameters", "false"]
-        command += [
-            "--suppress-health-check",
-            "all",
-            "--generation-database",
-            "none",
-            "--warnings",
-            "off",
-            "--no-color",
-            *options,
-        ]
+        command += ["--suppress-health-check", "all", "--generation-database", "none"]
+        command += ["--warnings", "off", "--no-color", *options]
         hooks = {"SCHEMATHESIS_HOOKS": str(HERE / "api_fuzz_hooks.py"), "SCENE": json.dumps(scene)}
         done = subprocess.run(command, cwd=turnlight.home, env=os.environ | hooks, capture_output=True, text=True)
     log = turnlight.log.read_text()
     faults = [line for line in log.splitlines() if "Traceback" in line or "Tried to reach" in line]
     assert done.returncode == 0 and not faults, done.stdout + done.stderr + log[-20_000:]
     return json.loads((turnlight.home / "answers.json").read_text())
+
+
+def _answer(call):
+    """A model that fails is a 503, which would count as a finding."""
+    return suggestion() if "rules" in call.fields else plainest(call.schema)
 
 
 def _populate(api, provider):
