@@ -4,11 +4,13 @@ Nothing is read until a view asks, so a caller who is refused costs no memory or
 usual limit raises it with `allow`, once it knows who is calling.
 """
 
+import gc
 from collections.abc import Callable
 from io import RawIOBase
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
@@ -17,6 +19,7 @@ from apps.core.errors import InvalidInput, TooLarge
 
 MAX_ANONYMOUS_BYTES = 64 * 2**10
 MAX_UPLOAD_BYTES = 4 * 2**30
+BYTES_BETWEEN_COLLECTIONS = 32 * 2**20
 
 
 class CutShort(InvalidInput):
@@ -54,6 +57,7 @@ class BodyLimits(MiddlewareMixin):
     """Stands before the CSRF check, which reads a form whoever sent it, and before any middleware that can fail."""
 
     def process_request(self, request: HttpRequest) -> None:
+        _Body.free_earlier_ones()
         meta = request.META
         length = int(text) if (text := str(meta.get("CONTENT_LENGTH", ""))).isdecimal() else None
         if length is None:
@@ -82,6 +86,8 @@ class BodyLimits(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         _leave_form_unread(request)
+        if isinstance(error, RequestDataTooBig):
+            error = TooLarge(f"The form is larger than {_in_units(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)}.")
         if not isinstance(error, TooLarge | CutShort | UnsupportedEncoding):
             return None
         return render(request, "refused_body.html", {"message": error.message}, status=error.status)
@@ -94,6 +100,15 @@ def _leave_form_unread(request: HttpRequest) -> None:
 
 
 class _Body(RawIOBase):
+    _uncollected = 0
+
+    @classmethod
+    def free_earlier_ones(cls) -> None:
+        """A finished DRF request is in a reference cycle, and the collector counts objects, however large they are."""
+        if cls._uncollected > BYTES_BETWEEN_COLLECTIONS:
+            cls._uncollected = 0
+            gc.collect()
+
     def __init__(self, read: Callable[[int], bytes], length: int | None) -> None:
         self._read, self._length, self._done = read, length, 0
         self.limit: int = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -105,6 +120,7 @@ class _Body(RawIOBase):
         wanted = left if size is None or size < 0 else min(size, left)
         data = self._read(wanted) if wanted else b""
         self._done += len(data)
+        _Body._uncollected += len(data)
         self._check(self._done)
         # The web server reports a broken connection as the end of the body, and half a form must not be saved.
         if len(data) < wanted and self._length is not None:

@@ -73,6 +73,7 @@ def _cases(turnlight, api):
     slug, browser = _sign_in(turnlight, api)
     routes = floods.api_routes(api.get("/api/schema").json(), id)
     yield "JSON API: a body past the limit", routes, key, 10 * MIB + 1, [413]
+    yield "JSON API: 9 MiB that are not JSON", routes, key, b"a" * 9 * MIB, [422]
     yield "JSON API: an endless chunked body", routes, key, None, [413]
     yield "JSON API: a gzip bomb", routes, key | GZIP, floods.bomb(), [415]
     yield "JSON API: lists nested 100,000 deep", routes, key, floods.DEEP, [422]

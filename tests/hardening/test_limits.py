@@ -1,7 +1,9 @@
 """Refusals of too much input. The benchmark `refusals` times them against the real server."""
 
+import gc
 import gzip
 import json
+import weakref
 from io import BytesIO
 
 import pytest
@@ -94,6 +96,7 @@ def test_only_the_upload_page_takes_more_than_a_form(portal, project, api):
     uploads = f"/p/{project.slug}/sources/{id}/uploads"
     for path in set(floods.page_routes(project.slug, id)) - {uploads}:
         assert flood(portal, "POST", path, 10 * MIB + 1, MULTIPART) == (413, 0), path
+    assert flood(portal, "POST", "/account", 10 * MIB + 1, FORM) == (413, 0)
     for client, path in [(portal, uploads), (api, f"{BASE}/streams/{id}/files")]:
         assert flood(client, "POST", path, 4 * 2**30 + 1, MULTIPART) == (413, 0)
         large = multipart(json.dumps(row("a")).encode() + b"\n" + b" " * 11 * MIB)
@@ -172,3 +175,14 @@ def test_half_a_form_is_not_saved(portal, project):
 
     assert portal.generic("POST", "/projects/new", **cut).status_code == 400
     assert portal.generic("POST", "/projects/new", b"name=Whole", FORM).status_code == 302
+
+
+def test_large_requests_do_not_pile_up_in_memory(api, monkeypatch, request):
+    monkeypatch.setattr(bodies, "BYTES_BETWEEN_COLLECTIONS", 1_000)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    finished = weakref.ref(api.post("/api/publish_interaction", {"user_id": "u" * 2_000}).wsgi_request)
+
+    api.get("/api/privacy/settings")
+
+    assert finished() is None
