@@ -1,10 +1,12 @@
-"""The geometry of a trend. Positions are percentages of the plot, so one drawing fits any width."""
+"""The geometry of trends and intervals. Positions are percentages of the plot, so one drawing fits any width."""
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from math import ceil, floor, inf, log10
+
+from apps.evaluation.figures.statistics import Change
 
 RULES = 4
 MOST_LABELS = 8
@@ -138,6 +140,13 @@ class Trend:
 
     def _through(self, columns: Sequence[Column], series: str) -> str:
         return " ".join(f"{column.x},{self.scale.y(getattr(column.point, series))}" for column in columns)
+
+
+def interval_plots(changes: Sequence[Change | None], *, least_reach: float = 0) -> list[dict[str, float]]:
+    """Each change and its interval along one axis with zero in the middle."""
+    ends = [{"low": each.low, "value": each.value, "high": each.high} if each else {} for each in changes]
+    reach = max([least_reach, *(abs(end or 0) for each in ends for end in each.values())]) or 1
+    return [{name: round(50 + 48 * (end or 0) / reach, 1) for name, end in each.items()} for each in ends]
 
 
 def _caption(marked: list[Column]) -> None:

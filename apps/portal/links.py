@@ -6,15 +6,7 @@ from django.urls import reverse
 
 from apps.core.times import to_datetime
 from apps.evaluation.figures.scope import Scope
-from apps.evaluation.sessions.filters import NO_LABEL
-
-
-def to_label(value: str) -> str:
-    return value or NO_LABEL
-
-
-def from_label(label: str) -> str:
-    return "" if label == NO_LABEL else label
+from apps.evaluation.sessions.filters import to_label
 
 
 def sessions_url(scope: Scope) -> str:

@@ -14,7 +14,7 @@ from apps.core.wire import WireView
 from apps.evaluation.api import answers, requests
 from apps.evaluation.api.base import documented
 from apps.evaluation.api.overview import PERCENT, overview_answer
-from apps.evaluation.api.overview_answer import GetEvaluationOverviewResponseSerializer
+from apps.evaluation.api.overview_schema import GetEvaluationOverviewResponseSerializer
 from apps.evaluation.figures.overview import Overview
 from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.shadows import comparisons

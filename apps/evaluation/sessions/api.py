@@ -12,7 +12,7 @@ from apps.evaluation.configuration import settings_of
 from apps.evaluation.ledger import Ledger
 from apps.evaluation.outcomes.results import session_results
 from apps.evaluation.sessions import answers
-from apps.evaluation.sessions.filters import Filters, PositionField, SessionFilters
+from apps.evaluation.sessions.filters import PositionField, StrictSessionFilters
 from apps.evaluation.sessions.listing import SessionList, described, get_session
 from apps.evaluation.sessions.transcript import Transcript, verdicts_of
 from apps.projects.api import project_of
@@ -22,15 +22,9 @@ from apps.projects.routes import Error
 MESSAGES_PER_QUERY = 5_000
 
 
-class SessionQuery(SessionFilters):
+class SessionQuery(StrictSessionFilters):
     cursor = PositionField(required=False, help_text="A page's `next_cursor`.")
     limit = serializers.IntegerField(min_value=1, max_value=500, default=50)
-
-    def to_internal_value(self, data: Any) -> Filters:
-        # A misspelt filter would otherwise give every session, and look like an answer.
-        if unknown := sorted(data.keys() - self.fields.keys()):
-            raise serializers.ValidationError({name: ["Unknown parameter."] for name in unknown[:20]})
-        return super().to_internal_value(data)
 
 
 class SessionsView(APIView):

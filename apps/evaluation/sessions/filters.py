@@ -1,7 +1,7 @@
 """The query parameters that choose sessions, for the portal's list, its exports and the API alike."""
 
 import math
-from datetime import UTC, date, datetime, time
+from datetime import date
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef
@@ -112,13 +112,22 @@ class SessionFilters(serializers.Serializer):
         return filters
 
 
+class StrictSessionFilters(SessionFilters):
+    """For the API, where a misspelt filter would otherwise give every session and look like an answer."""
+
+    def to_internal_value(self, data: Any) -> Filters:
+        if unknown := sorted(data.keys() - self.fields.keys()):
+            raise serializers.ValidationError({name: ["Unknown parameter."] for name in unknown[:20]})
+        return super().to_internal_value(data)
+
+
 def scope_of(project: Project, filters: Filters) -> Scope:
     return Scope(
         project,
-        start=_midnight(filters["from"]) if "from" in filters else None,
-        end=_midnight(filters["to"]) + DAY if "to" in filters else None,
-        sources={_label(source) for source in filters["source"]} if "source" in filters else None,
-        version=_label(filters["version"]) if "version" in filters else None,
+        start=midnight(filters["from"]) if "from" in filters else None,
+        end=midnight(filters["to"]) + DAY if "to" in filters else None,
+        sources={from_label(source) for source in filters["source"]} if "source" in filters else None,
+        version=from_label(filters["version"]) if "version" in filters else None,
     )
 
 
@@ -135,9 +144,13 @@ def identity_of(filters: Filters) -> dict[str, int]:
     return {column: hash64(filters[name]) for name, column in _HASHED.items() if name in filters}
 
 
-def _midnight(day: date) -> float:
-    return datetime.combine(day, time(), UTC).timestamp()
+def midnight(day: date) -> int:
+    return (day - date(1970, 1, 1)).days * DAY
 
 
-def _label(value: str) -> str:
-    return "" if value == NO_LABEL else value
+def to_label(value: str) -> str:
+    return value or NO_LABEL
+
+
+def from_label(label: str) -> str:
+    return "" if label == NO_LABEL else label

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from apps.core.times import DAY, LATEST_TIME, day_of, to_datetime
 from apps.evaluation.figures.scope import Scope
-from apps.evaluation.sessions.filters import Filters, SessionFilters, scope_of
+from apps.evaluation.sessions.filters import Filters, StrictSessionFilters, scope_of
 from apps.projects.models import Project
 
 WEEK_DAYS = 7
@@ -17,13 +17,11 @@ MONTH_DAYS = 30
 _SIDE = ("from", "to", "version")
 
 
-class DaysQuery(SessionFilters):
+class DaysQuery(StrictSessionFilters):
     def get_fields(self) -> dict[str, serializers.Field]:
         return {name: field for name, field in super().get_fields().items() if name in (*_SIDE, "source")}
 
     def to_internal_value(self, data: Any) -> Filters:
-        if unknown := sorted(data.keys() - self.fields.keys()):
-            raise serializers.ValidationError({name: ["Unknown parameter."] for name in unknown[:20]})
         filters = super().to_internal_value(data)
         for name, day in filters.items():
             if name.endswith(("from", "to")) and not to_datetime(0).date() <= day < to_datetime(LATEST_TIME).date():

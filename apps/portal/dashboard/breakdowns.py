@@ -12,11 +12,11 @@ from apps.conversations.models import Message, Session
 from apps.evaluation.figures.rules import Rule
 from apps.evaluation.figures.statistics import Estimate
 from apps.evaluation.figures.tally import BIN_LABELS, Figures
-from apps.portal.charts import Trend
+from apps.evaluation.sessions.filters import to_label
+from apps.portal.charts import Trend, interval_plots
 from apps.portal.dashboard.metrics import SUCCESS, Difference, Metric, Reading, difference
 from apps.portal.dashboard.selection import Selection
 from apps.portal.dashboard.trends import MOST_SPARK_POINTS, spark
-from apps.portal.links import to_label
 from apps.portal.sessions.address import failure_label
 
 LISTED = 8
@@ -75,20 +75,11 @@ class RuleRow:
     rule: Rule
     lift: Difference | None
     plot: dict[str, float]
-    """The lift and its interval, as percentages along an axis with zero in the middle."""
 
 
 def rule_rows(rules: list[Rule]) -> list[RuleRow]:
-    ends = [{"low": r.lift.low, "high": r.lift.high, "value": r.lift.value} if r.lift else {} for r in rules]
-    reach = max((abs(end or 0) for each in ends for end in each.values()), default=0) or 1
-    return [
-        RuleRow(
-            rule,
-            difference(SUCCESS, rule.lift),
-            {name: round(50 + 48 * (end or 0) / reach, 1) for name, end in each.items()},
-        )
-        for rule, each in zip(rules, ends, strict=True)
-    ]
+    plots = interval_plots([rule.lift for rule in rules])
+    return [RuleRow(rule, difference(SUCCESS, rule.lift), plot) for rule, plot in zip(rules, plots, strict=True)]
 
 
 def telling_rules(rules: list[Rule]) -> list[Rule]:

@@ -13,9 +13,10 @@ from apps.core.times import DAY, LATEST_TIME, to_datetime
 from apps.evaluation.figures.overview import MAX_GAPS, Overview
 from apps.evaluation.figures.periods import Step
 from apps.evaluation.figures.scope import Scope
+from apps.evaluation.sessions.filters import from_label, midnight, to_label
 from apps.portal.dashboard.metrics import METRICS, Metric
 from apps.portal.formats import days
-from apps.portal.links import from_label, sessions_url, to_label
+from apps.portal.links import sessions_url
 from apps.projects.models import Project
 
 RANGES = {"7d": 7, "30d": 30, "90d": 90, "12m": 365, "all": None}
@@ -27,10 +28,6 @@ MOST_DAYS = (MAX_GAPS - 1) * 7
 MOST_SOURCES = 100
 EPOCH = date(1970, 1, 1)
 LAST_DAY = to_datetime(LATEST_TIME).date() - timedelta(days=1)
-
-
-def midnight(day: date) -> int:
-    return (day - EPOCH).days * DAY
 
 
 def label_of(start: float, end: float) -> str:

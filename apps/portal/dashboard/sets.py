@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from apps.evaluation.figures.statistics import change
+from apps.evaluation.sessions.filters import from_label, to_label
 from apps.portal.dashboard.answer import judged_alike
 from apps.portal.dashboard.metrics import METRICS, Difference, Reading, difference
 from apps.portal.dashboard.selection import Selection
-from apps.portal.links import from_label, sessions_url, to_label
+from apps.portal.links import sessions_url
 
 
 class SetRow(NamedTuple):

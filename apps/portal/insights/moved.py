@@ -14,14 +14,16 @@ from apps.evaluation.figures.scope import Scope
 from apps.evaluation.figures.statistics import Change
 from apps.evaluation.judging.estimates import SAMPLE_SIZE, estimate_like
 from apps.evaluation.models import JudgeVersion
+from apps.evaluation.sessions.filters import to_label
 from apps.insights.api.queries import ComparisonQuery, compared_scopes, days_scope
 from apps.insights.moved.comparison import Comparison, compare
 from apps.insights.moved.split import Obstacle, certainty
 from apps.insights.rows import rows_of
+from apps.portal.charts import interval_plots
 from apps.portal.dashboard.metrics import SUCCESS, Difference, Reading, difference
 from apps.portal.dashboard.selection import Selection, label_of
 from apps.portal.insights.wording import CERTAINTY, conclusion, judge_evidence
-from apps.portal.links import sessions_url, to_label
+from apps.portal.links import sessions_url
 from apps.portal.sessions.address import failure_label
 from apps.projects.models import Project
 
@@ -69,6 +71,7 @@ def describe(comparison: Comparison) -> dict[str, Any]:
     by_version, lists = before.version != after.version, [sessions_url(scope) for scope in comparison.scopes]
     everything = replace(after, start=min(before.start or 0, after.start or 0), sources=None, version=None)
     cells = {cell for _, cell, _ in rows_of(replace(everything, end=max(before.end or 0, after.end or 0)))}
+    versions = {cell.version for cell in cells} | {s.version for s in (before, after) if s.version is not None}
     chosen = {"source": sorted(map(to_label, after.sources or ()))}
     judges = JudgeVersion.objects.in_bulk([pk for side in comparison.sides for pk in side.figures.judges])
     context = {
@@ -93,12 +96,7 @@ def describe(comparison: Comparison) -> dict[str, Any]:
         "chosen_sources": chosen["source"],
         "kept": urlencode(chosen | {"to": to_datetime((after.end or 0) - 1).date()}, doseq=True),
         "source_choices": sorted({to_label(cell.source) for cell in cells} | set(chosen["source"])),
-        "version_choices": sorted(
-            map(
-                to_label,
-                {cell.version for cell in cells} | {s.version for s in (before, after) if s.version is not None},
-            )
-        ),
+        "version_choices": sorted(map(to_label, versions)),
         "parts": _parts(comparison),
         "sources": [
             (to_label(part.source), _source_sides(comparison, part.source), 100 * part.mix, 100 * part.within)
@@ -141,17 +139,10 @@ def _parts(comparison: Comparison) -> list[Part]:
     elif split.obstacle:
         return []
     rows.append(("Whole change", "", split.total))
-    ends = [{"low": part.low, "value": part.value, "high": part.high} if part else {} for _, _, part in rows]
-    reach = max(0.05, *(abs(end or 0) for each in ends for end in each.values()))
+    plots = interval_plots([part for _, _, part in rows], least_reach=0.05)
     return [
-        Part(
-            name,
-            meaning,
-            difference(SUCCESS, part),
-            CERTAINTY[certainty(part)],
-            {name: round(50 + 48 * (end or 0) / reach, 1) for name, end in each.items()},
-        )
-        for (name, meaning, part), each in zip(rows, ends, strict=True)
+        Part(name, meaning, difference(SUCCESS, part), CERTAINTY[certainty(part)], plot)
+        for (name, meaning, part), plot in zip(rows, plots, strict=True)
     ]
 
 

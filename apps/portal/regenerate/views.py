@@ -16,9 +16,10 @@ from apps.evaluation.judging.estimates import estimate_history, estimate_job
 from apps.evaluation.judging.history import retry_errors
 from apps.evaluation.judging.jobs import cancel_job, draw_sample, find_job, progress_of, running_job, start_job
 from apps.evaluation.models import RegenerateJob
+from apps.evaluation.sessions.filters import midnight
 from apps.llm.services import model_for
 from apps.portal.dashboard.ledger import standstill
-from apps.portal.dashboard.selection import Selection, label_of, midnight
+from apps.portal.dashboard.selection import Selection, label_of
 from apps.portal.fragments import render_page, wants_fragment
 from apps.projects.access import needs, project_page
 from apps.projects.models import Project, Role

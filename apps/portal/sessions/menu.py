@@ -7,7 +7,7 @@ from apps.core.times import LATEST_TIME
 from apps.evaluation.figures.rollups import read_days
 from apps.evaluation.figures.tally import BIN_LABELS, Figures
 from apps.evaluation.ledger import State
-from apps.evaluation.sessions.filters import NO_LABEL, scope_of
+from apps.evaluation.sessions.filters import scope_of, to_label
 from apps.portal.sessions.address import Address, failure_label
 from apps.projects.models import Project
 
@@ -36,7 +36,7 @@ def selects(project: Project, address: Address) -> list[Select]:
         return Select(name, label, [(value, text, value == chosen.get(name)) for value, text in labels.items()])
 
     def named(values: Iterable[str]) -> list[tuple[str, str]]:
-        return [(value or NO_LABEL, value or NO_LABEL) for value in sorted(set(values))]
+        return [(label, label) for label in map(to_label, sorted(set(values)))]
 
     offered = [
         select("state", "State", State.choices),
