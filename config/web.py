@@ -1,11 +1,13 @@
 """The web server: granian, which serves from a child of the calling process."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from granian import Granian
@@ -36,6 +38,9 @@ def serve_web(address: str, port: int) -> None:
 def _load_application() -> Callable[..., Any]:
     from config.wsgi import application
 
+    import_module("config.urls")
+    # What is loaded now stays for good, so a full collection need not search it.
+    gc.freeze()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     return application
 
