@@ -6,7 +6,7 @@ usual limit raises it with `allow`, once it knows who is calling.
 
 import gc
 from collections.abc import Callable
-from io import RawIOBase
+from io import BytesIO, RawIOBase
 from typing import Any
 
 from django.conf import settings
@@ -51,6 +51,14 @@ def content_encoding(request: HttpRequest) -> str:
 def refuse_compressed(request: HttpRequest) -> None:
     if content_encoding(request):
         raise UnsupportedEncoding("This route takes no Content-Encoding. Send the request uncompressed.")
+
+
+def read_up_to(size: int, read: Callable[[int], bytes]) -> bytes:
+    """In pieces, since the web server and `gzip` both set aside twice what they are asked for."""
+    data = BytesIO()
+    while (left := size - data.tell()) and data.write(read(min(left, 2**20))):
+        pass
+    return data.getvalue()
 
 
 class BodyLimits(MiddlewareMixin):
@@ -118,7 +126,7 @@ class _Body(RawIOBase):
         self._check(self._length or 0)
         left = (self.limit + 1 if self._length is None else self._length) - self._done
         wanted = left if size is None or size < 0 else min(size, left)
-        data = self._read(wanted) if wanted else b""
+        data = read_up_to(wanted, self._read)
         self._done += len(data)
         _Body._uncollected += len(data)
         self._check(self._done)

@@ -36,7 +36,7 @@ def figures():
                 started = time.perf_counter()
                 status = send(turnlight.port, method, path, headers, body)
                 seconds.append(time.perf_counter() - started)
-                assert status in expected, (name, path, status)
+                assert status in expected, f"{name}: {path} answered {status}\n{turnlight.log.read_text()}"
             yield Figure(name, max(seconds) * 1000, "ms", f"the slowest of {len(routes)}; {peak(turnlight):.0f} MiB")
         assert api.get("/healthz").status_code == api.get("/api/sessions").status_code == 200
         yield Figure("Peak resident memory of all processes", peak(turnlight), "MiB")
@@ -112,7 +112,9 @@ def _cases(turnlight, api):
 
     anonymous = {"Cookie": f"turnlight_csrf={'a' * 32}", "Content-Type": MULTIPART}
     everything = routes + pages + uploads + otlp
-    yield "No key or account: an endless body", everything, anonymous, None, [302, 401, 413]
+    # Django may give up on the first part's headers before the limit is reached.
+    yield "No key or account: an endless body", everything, anonymous, None, [302, 400, 401, 413]
+    yield "A URL past the limit", [("GET", "/api/sessions?q=".ljust(2**16, "a"))], key, b" ", [414]
 
 
 def _editor_form(api, path, source):
