@@ -1,12 +1,16 @@
+import sqlite3
+import threading
 from io import StringIO
 
+import pytest
 from django.core.management import call_command
 from django.db import connection
 
+from apps.core.background import run_due_work
 from apps.privacy.purging import files
 from tests.evaluation.data import store, turn
 from tests.privacy.searching import places_with
-from tests.privacy.support import erase, secret
+from tests.privacy.support import ERASURES, erase, secret
 
 
 def files_with(words):
@@ -39,3 +43,19 @@ def test_vacuum_clears_what_an_erasure_leaves_in_a_large_databases_files(committ
 
     assert files_with(words) == set()
     assert project.sessions.get().message_count == 2
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite has a log to empty")
+def test_a_reader_of_the_log_delays_an_erasure_and_a_vacuum_and_fails_neither(committed, api, project, monkeypatch):
+    monkeypatch.setattr(files, "_WAIT_FOR_READERS_SECONDS", 0)
+    store(project, turn("a", question=(words := secret()), user="ana"))
+    reader = sqlite3.connect(connection.settings_dict["NAME"], check_same_thread=False)
+    reader.executescript("BEGIN; SELECT count(*) FROM conversations_message")
+
+    api.post(ERASURES, {"user_id": "ana"})
+    run_due_work()
+    assert project.erasures.get().status == "running"
+
+    threading.Timer(0.5, reader.close).start()
+    call_command("vacuum", stdout=StringIO())
+    assert files_with(words) == set()
