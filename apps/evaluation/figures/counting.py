@@ -45,7 +45,7 @@ _USES = f"""
         AND {{chosen}}
     GROUP BY u.learning_id, {_CELL}
 """
-# Of an earlier judge's verdicts on the same messages, the newest. Adding zero keeps SQLite off the index by judge.
+# Of an earlier judge's verdicts on the same messages, the newest. The zeros steer the planner to the session's rows.
 _PAIR = "e.judge_id, v.judge_id, e.is_success, v.is_success"
 _PAIRS = f"""
     SELECT {_CELL}, {_PAIR}, count(*)

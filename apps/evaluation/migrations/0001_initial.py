@@ -2,6 +2,8 @@
 
 import apps.core.prefixes
 import django.db.models.deletion
+import django.db.models.expressions
+import django.db.models.lookups
 import uuid
 from django.db import migrations, models
 
@@ -272,5 +274,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='verdict',
             index=models.Index(condition=models.Q(('is_escalated', True)), fields=['id'], name='verdict_escalated'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
+            index=models.Index(condition=models.Q(django.db.models.lookups.IsNull(django.db.models.expressions.CombinedExpression(models.F('outcome_of'), '+', models.Value(0)), True)), fields=['session'], name='verdict_replaced'),
         ),
     ]

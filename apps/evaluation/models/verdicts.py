@@ -2,6 +2,7 @@ from typing import Any
 
 import zstandard
 from django.db import models
+from django.db.models.lookups import IsNull
 
 from apps.conversations.models import Learning, Message, Session
 from apps.core.prefixes import Prefix
@@ -104,6 +105,12 @@ class Verdict(models.Model):
             models.Index(Prefix("failure_kind"), condition=models.Q(is_success=False), name="verdict_by_failure"),
             models.Index(fields=["corrections"], condition=models.Q(corrections__gt=0), name="verdict_by_corrections"),
             models.Index(fields=["id"], condition=models.Q(is_escalated=True), name="verdict_escalated"),
+            # Without the zero, a planner could take the index of `outcome_of`, which has all such verdicts under NULL.
+            models.Index(
+                fields=["session"],
+                condition=models.Q(IsNull(models.F("outcome_of") + 0, True)),
+                name="verdict_replaced",
+            ),
         ]
 
     def __str__(self) -> str:
