@@ -27,7 +27,8 @@ def load_turns(project, sessions):
     verdicts = [
         (each["turn_id"], v) for session in sessions for each in session["turns"] for v in each["shadow_verdicts"]
     ]
-    replies = Message.objects.filter(turn__origin__in={origin for origin, _ in verdicts}, role="Agent")
+    origins = {origin for origin, _ in verdicts}
+    replies = Message.objects.filter(turn__project=project, turn__origin__in=origins, role="Agent")
     reply_of = dict(replies.values_list("turn__origin", "pk"))
     for version in {verdict["judge_prompt_version"] for _, verdict in verdicts}:
         own = [_comparison(reply_of[origin], v) for origin, v in verdicts if v["judge_prompt_version"] == version]
