@@ -36,6 +36,9 @@ def serve_web(address: str, port: int) -> None:
 
 
 def _load_application() -> Callable[..., Any]:
+    # A terminal signals the parent too, which passes that on as SIGTERM. Of two signals at once, another thread may
+    # take both, and the main one would sleep through them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGHUP})
     from config.wsgi import application
 
     import_module("config.urls")

@@ -9,8 +9,15 @@ import pytest
 from tests.server import wait_for
 
 
+def web_process(turnlight):
+    [pid] = os.popen(f"pgrep -P {turnlight.process.pid} -f spawn_main").read().split()
+    return int(pid)
+
+
 def test_a_first_start_makes_private_keys_and_serves_until_ctrl_c(turnlight):
     turnlight.start()
+    for number in (signal.SIGINT, signal.SIGHUP):
+        os.kill(web_process(turnlight), number)  # It leaves the terminal's signals to its parent.
     with httpx2.Client(base_url=turnlight.url, trust_env=False) as client:
         assert client.get("/healthz").status_code == 200
         assert client.get(turnlight.setup_link).status_code == 200
@@ -28,10 +35,9 @@ def test_a_first_start_makes_private_keys_and_serves_until_ctrl_c(turnlight):
 @pytest.mark.parametrize("victim", ["parent", "web"])
 def test_kill_9_of_either_process_leaves_nothing_behind(turnlight, victim):
     turnlight.start()
-    [web] = map(int, os.popen(f"pgrep -P {turnlight.process.pid} -f spawn_main").read().split())
     assert httpx2.get(turnlight.url, headers={"Host": "elsewhere.test"}, trust_env=False).status_code == 400
 
-    os.kill(turnlight.process.pid if victim == "parent" else web, signal.SIGKILL)
+    os.kill(turnlight.process.pid if victim == "parent" else web_process(turnlight), signal.SIGKILL)
 
     assert turnlight.process.wait(30) != 0
     wait_for(lambda: not turnlight.pids(), timeout=30)
