@@ -49,7 +49,7 @@ def _unpacked_body(request: HttpRequest) -> bytes:
     body = request.read()
     try:
         if encoding == "gzip":
-            body = _gunzip(body)
+            body = bodies.read_up_to(MAX_UNPACKED_BYTES + 1, gzip.GzipFile(fileobj=BytesIO(body)).read)
         elif encoding == "deflate":
             body = (stream := zlib.decompressobj()).decompress(body, MAX_UNPACKED_BYTES + 1)
             if not (stream.eof or stream.unconsumed_tail):
@@ -59,11 +59,3 @@ def _unpacked_body(request: HttpRequest) -> bytes:
     if len(body) > MAX_UNPACKED_BYTES:
         raise TooLarge(f"The request unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB. Send smaller batches.")
     return body
-
-
-def _gunzip(body: bytes) -> bytes:
-    """Stops just past the limit. One read of that size would reserve it all, however small the body."""
-    packed, plain = gzip.GzipFile(fileobj=BytesIO(body)), BytesIO()
-    while plain.tell() <= MAX_UNPACKED_BYTES and (piece := packed.read(2**20)):
-        plain.write(piece)
-    return plain.getvalue()
