@@ -136,6 +136,7 @@ def shapes(names=tuple(SHAPES)):
         client, seeds = turnlight.start().api(), itertools.count(1)
         for shape in names:
             small = SHAPES[shape][2]
-            runs = [uploaded_shape(turnlight, client, shape, count, next(seeds)) for count in (small, 4 * small)]
+            runs = [uploaded_shape(turnlight, client, shape, count, next(seeds)) for count in (small, 10 * small)]
             yield growth(f"Upload and indexing, {shape}", *[(meter, size / 2**20) for meter, size in runs], "MiB")
-    yield growth("OTLP push, ten times the size", *[(otlp_push(count), count) for count in (20_000, 200_000)], "spans")
+    for name, run in (("OTLP push", otlp_push), ("File import", file_import), ("Provider backfill", backfill)):
+        yield growth(f"{name}, ten times the size", *[(run(count), count) for count in (20_000, 200_000)], "records")

@@ -84,10 +84,10 @@ def figures():
 
 def shapes():
     cases = {
-        "one long session": (in_one_session, 150, 4),
-        "50 KB messages": (lengthened, 20, 4),
-        "500 a request, ten times the size": (in_bulk, SESSIONS, 10),
+        "one long session": (in_one_session, 150),
+        "50 KB messages": (lengthened, 20),
+        "500 a request": (in_bulk, SESSIONS),
     }
-    for name, (make, small, times) in cases.items():
-        runs = measure(make(sessions_of(small, 1)), make(sessions_of(small * times, 2)))
+    for name, (make, small) in cases.items():
+        runs = measure(make(sessions_of(small, 1)), make(sessions_of(small * 10, 2)))
         yield growth(f"Publish, {name}", *runs, "messages")

@@ -70,7 +70,8 @@ def repeated_histories(count, seed):
         history = history if number % length else []
         history = [*history, {"role": "user", "content": record["input"]}]
         history.append({"role": "assistant", "content": record["output"]})
-        record |= {"input": history, "metadata": records[number - number % length]["metadata"]}
+        first = records[number - number % length]
+        record |= {"input": history, "metadata": first["metadata"] | {"session_id": first["id"]}}
     return records
 
 
