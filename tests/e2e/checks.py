@@ -20,6 +20,8 @@ def create_account(page, turnlight):
 
 def assert_accessible(page):
     """axe-core finds nothing serious, and the page does not scroll sideways."""
+    # Halfway through a change of theme, colours have little contrast.
+    page.wait_for_function("() => !document.getAnimations().some(each => each instanceof CSSTransition)")
     violations = Axe().run(page).response["violations"]
     serious = [
         f"{violation['id']}: {node['html'][:160]} {node['failureSummary']}"

@@ -137,7 +137,6 @@ def test_odd_text_stays_as_typed_and_every_page_is_accessible(tab, site):
         for width, scheme in ((375, "dark"), (1440, "light")):
             tab.set_viewport_size({"width": width, "height": 900})
             tab.emulate_media(color_scheme=scheme)
-            tab.wait_for_function("() => !document.getAnimations().length")
             assert_accessible(tab)
 
     expect(tab.locator("[data-row]").first).to_have_text(ODD)

@@ -8,7 +8,7 @@ import pytest
 
 from apps.core.background import run_due_work
 from apps.core.times import DAY, to_iso
-from apps.evaluation.api import answers, overview_answer, requests
+from apps.evaluation.api import answers, overview_schema, requests
 from apps.evaluation.models import Verdict
 from apps.evaluation.outcomes import export
 from apps.projects.services import create_project
@@ -53,7 +53,7 @@ def test_every_answer_has_its_documented_shape(project, api, model):
     for value, serializer in [
         (
             overview(api, now - DAY, now + DAY, source_sets=sets),
-            overview_answer.GetEvaluationOverviewResponseSerializer,
+            overview_schema.GetEvaluationOverviewResponseSerializer,
         ),
         (job, answers.RegenerateStartResponseSerializer),
         (api.get(url).json(), answers.RegenerateStatusResponseSerializer),
@@ -85,7 +85,7 @@ def test_every_field_of_the_published_schemas_is_there(shared):
         elif field := re.match(r"`(\w+)\??`\t", line):
             published.setdefault(name, set()).add(field[1])
     published["RecentComparisonsQuery"] = published.pop("Query parameters")
-    ours = vars(requests) | vars(answers) | vars(overview_answer)
+    ours = vars(requests) | vars(answers) | vars(overview_schema)
 
     assert len(published) > 25
     assert {name: fields - ours[f"{name}Serializer"]().fields.keys() for name, fields in published.items()} == {

@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 from django.db import connection
@@ -161,7 +162,7 @@ def world(api, client, project, braintrust, model, allow, clock, request):
     tables |= {"operations": "incident delivery", "search": "entry", "mappings": "mappingrevision"}
     expected = {f"{app}_{name}" for app, names in tables.items() for name in names.split()}
     if connection.vendor == "sqlite":
-        expected |= {"search_index_data", "test.db"}
+        expected |= {"search_index_data", Path(connection.settings_dict["NAME"]).name}
     assert {place.removesuffix("-wal") for place in places_with(world.marker)} >= expected
     return world
 
