@@ -21,6 +21,7 @@ GROUPS = {
     "table": ["ingest.figures", "publish.figures", "reads.figures", "judging.figures", "footprint.figures"],
     "million": ["reads.million"],
     "shapes": ["ingest.shapes", "publish.shapes", "reads.shapes", "judging.shapes"],
+    "upkeep": ["backup.figures", "erasure.figures", "refusals.figures"],
     "peers": ["peers.figures"],
 }
 

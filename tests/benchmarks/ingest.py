@@ -9,7 +9,7 @@ from functools import partial
 
 from apps.core.times import from_iso, to_iso
 from tests.benchmarks.meter import Meter, growth, wait_until_indexed
-from tests.benchmarks.rig import installation, peer_module
+from tests.benchmarks.rig import installation, median_of, peer_module
 from tests.benchmarks.traffic import SHAPES
 from tests.server import wait_for
 from tests.sources import BASE, TOKEN, Source
@@ -126,9 +126,12 @@ def uploaded_shape(turnlight, client, shape, count, seed):
 
 
 def figures():
-    yield otlp_push(20_000).rate("OTLP push, until all can be queried", 20_000, "spans")
-    yield file_import(60_000).rate("File import, the whole command", 60_000, "records")
-    yield backfill(30_000).rate("Provider backfill", 30_000, "records")
+    for run, name, count, unit in (
+        (otlp_push, "OTLP push, until all can be queried", 20_000, "spans"),
+        (file_import, "File import, the whole command", 60_000, "records"),
+        (backfill, "Provider backfill", 30_000, "records"),
+    ):
+        yield median_of([run(count).rate(name, count, unit) for _ in range(3)])
 
 
 def shapes(names=tuple(SHAPES)):

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import closing
 
 from tests.benchmarks.meter import Meter, growth
-from tests.benchmarks.rig import installation, peer_module
+from tests.benchmarks.rig import installation, median_of, peer_module
 
 SESSIONS = 500
 
@@ -77,9 +77,9 @@ def sessions_of(count, seed):
 
 
 def figures():
-    runs = measure(by_turn(sessions_of(SESSIONS, 1)), in_bulk(sessions_of(SESSIONS, 2)))
-    for size, (meter, messages) in zip((2, 500), runs, strict=True):
-        yield meter.rate(f"Publish, {size} messages a request", messages, "messages")
+    rounds = [measure(by_turn(sessions_of(SESSIONS, 1)), in_bulk(sessions_of(SESSIONS, 2))) for _ in range(3)]
+    for size, *runs in zip((2, 500), *rounds, strict=True):
+        yield median_of([meter.rate(f"Publish, {size} messages a request", count, "messages") for meter, count in runs])
 
 
 def shapes():

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.server import Turnlight
@@ -24,6 +24,12 @@ class Figure:
 
     def __str__(self):
         return f"{self.name:<64} {self.value:>10,.{0 if self.value >= 100 else 1}f} {self.unit:<12} {self.note}"
+
+
+def median_of(figures):
+    ranked = sorted(figures, key=lambda figure: figure.value)
+    middle = ranked[len(ranked) // 2]
+    return replace(middle, note=f"{middle.note}; runs from {ranked[0].value:,.0f} to {ranked[-1].value:,.0f}")
 
 
 def peer_module(name):
