@@ -17,3 +17,4 @@ from config.settings import DATABASES, TURNLIGHT_HOME  # noqa: E402
 _sqlite = "sqlite" in DATABASES["default"]["ENGINE"]
 DATABASES["default"]["TEST"] = {"NAME": str(TURNLIGHT_HOME / "test.db") if _sqlite else f"test_turnlight_{os.getpid()}"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # Otherwise every test client begins by listing all the static files.
