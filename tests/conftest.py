@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import time
@@ -22,6 +23,15 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"django_db_setup", "migrated"} & set(item.fixturenames) or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+    gc.freeze()  # The modules now loaded stay to the end, so no collection needs to walk them.
 
 
 @pytest.fixture(scope="session")
@@ -90,10 +100,19 @@ def allow(settings):
     return allow_host
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An installation with its tables and nothing in them, which is much quicker to copy than to make."""
+    with Turnlight(tmp_path_factory.mktemp("migrated")) as installation:
+        installation.run("migrate", "--skip-checks")
+        yield installation
+
+
 @pytest.fixture
-def turnlight(tmp_path):
-    """The real command, on an empty installation of its own."""
-    with Turnlight(tmp_path / "home") as installation:
+def turnlight(request, tmp_path, migrated):
+    """The real command, on an empty installation of its own. With the mark `first_start`, it has no tables yet."""
+    like = None if request.node.get_closest_marker("first_start") else migrated
+    with Turnlight(tmp_path / "home", like=like) as installation:
         yield installation
 
 

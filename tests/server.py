@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -30,9 +31,9 @@ def wait_for(condition, *, timeout=90, interval=0.1):
 
 
 class Turnlight:
-    """An empty installation. Set `env` before `start`."""
+    """An empty installation, or one that begins with a copy of the database of `like`. Set `env` before `start`."""
 
-    def __init__(self, home):
+    def __init__(self, home, *, like=None):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.env = {"TURNLIGHT_HOME": str(home)}
@@ -43,11 +44,15 @@ class Turnlight:
         self.url = f"http://127.0.0.1:{self.port}"
         self._postgres = os.environ.get("DATABASE_URL")
         self._database = f"turnlight_{uuid.uuid4().hex}"
+        self._like = like
 
     def __enter__(self):
         if self._postgres:
-            self._administer(f"CREATE DATABASE {self._database}")
+            template = self._like._database if self._like else "DEFAULT"
+            self._administer(f"CREATE DATABASE {self._database} TEMPLATE {template}")
             self.env["DATABASE_URL"] = urlsplit(self._postgres)._replace(path=f"/{self._database}").geturl()
+        elif self._like:
+            shutil.copy(self._like.home / "turnlight.db", self.home)
         return self
 
     def __exit__(self, *_):

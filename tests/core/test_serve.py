@@ -14,6 +14,7 @@ def web_process(turnlight):
     return int(pid)
 
 
+@pytest.mark.first_start
 def test_a_first_start_makes_private_keys_and_serves_until_ctrl_c(turnlight):
     turnlight.start()
     for number in (signal.SIGINT, signal.SIGHUP):

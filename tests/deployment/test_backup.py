@@ -105,6 +105,7 @@ def test_a_backup_is_of_one_moment_and_holds_nobody_up(project, tmp_path, monkey
     assert [one["name"] for one in contents(tmp_path / "copy")["projects_project"]["rows"]] == ["Support"]
 
 
+@pytest.mark.first_start
 def test_a_backup_taken_during_an_import_is_finished_after_its_restore(on_sqlite, turnlight, tmp_path):
     """On PostgreSQL, this is also the move from SQLite."""
     rows = [row(f"r{number}", number // 500, session=f"s{number % 500}") for number in range(6_000)]
@@ -142,6 +143,7 @@ def test_a_backup_taken_during_an_import_is_finished_after_its_restore(on_sqlite
     assert stored(turnlight) == expected
 
 
+@pytest.mark.first_start
 def test_an_older_versions_backup_is_migrated_and_replaces_data_only_if_asked_and_whole(turnlight, tmp_path):
     """The older version has few of the tables, and content types with a column that a later migration drops."""
 

@@ -14,8 +14,8 @@ from tests.standins.model import ModelStandIn
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, browser):
-    with ModelStandIn(agreeable) as model, Turnlight(tmp_path_factory.mktemp("home")) as turnlight:
+def site(tmp_path_factory, browser, migrated):
+    with ModelStandIn(agreeable) as model, Turnlight(tmp_path_factory.mktemp("home"), like=migrated) as turnlight:
         turnlight.env |= {"TURNLIGHT_JUDGE_URL": model.base_url, "TURNLIGHT_JUDGE_MODEL": model.name}
         turnlight.start("demo")
         with browser.new_context() as context:

@@ -18,9 +18,9 @@ def answer(call):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, browser):
+def site(tmp_path_factory, browser, migrated):
     """Sixty short sessions, then one of 2,000 turns, then an odd one. None is judged unasked."""
-    with ModelStandIn(answer) as model, Turnlight(tmp_path_factory.mktemp("home")) as turnlight:
+    with ModelStandIn(answer) as model, Turnlight(tmp_path_factory.mktemp("home"), like=migrated) as turnlight:
         turnlight.env |= {"TURNLIGHT_JUDGE_URL": model.base_url, "TURNLIGHT_JUDGE_MODEL": model.name}
         turnlight.start()
         with browser.new_context() as context:

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.checks import assert_accessible, console_errors, create_account
@@ -20,6 +21,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+@pytest.mark.first_start
 def test_from_an_empty_installation_to_the_success_rate_that_the_model_gave(turnlight, page):
     verdicts = []
 

@@ -17,8 +17,8 @@ ACCOUNT = {"username": "owner", "email": "owner@example.com", "password": "corre
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Turnlight(tmp_path_factory.mktemp("home")) as turnlight:
+def site(tmp_path_factory, migrated):
+    with Turnlight(tmp_path_factory.mktemp("home"), like=migrated) as turnlight:
         turnlight.env |= DOCUMENTED
         yield turnlight.start("serve", "--no-worker")
 

@@ -82,6 +82,7 @@ def test_every_public_export_ends_accounted_for(project, shared):
         assert all(one.code and one.code != "unreadable_record" and one.reason.advice for one in reasons), path.name
 
 
+@pytest.mark.first_start
 def test_the_command_works_on_an_empty_home(turnlight):
     recording = next(one for one in RECORDINGS if one.name == "braintrust-session-trace")
 
