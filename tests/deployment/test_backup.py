@@ -57,6 +57,7 @@ def refusal(turnlight, *arguments):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.first_start
 def test_every_table_comes_back_as_it_was_but_for_workers_and_leases(
     project, member, api, source, model, allow, turnlight, tmp_path
 ):
