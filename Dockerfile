@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/turnlight \
     && /opt/turnlight/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/turnlight /opt/turnlight
 RUN useradd --uid 10001 --user-group --home-dir /data turnlight \
     && install --directory --owner turnlight --group turnlight --mode 700 /data

@@ -26,7 +26,7 @@ pins: .venv/installed-dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Turnlight needs Python 3.11 or later; try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Turnlight needs Python 3.15 or later; try make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -8,8 +8,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+lazy from psycopg import ProgrammingError
+lazy from psycopg.conninfo import conninfo_to_dict
 
 _ESCAPING = "Percent-encode the user and the password."
+_SMTP_OPTIONS = {
+    "host": "HOST",
+    "port": "PORT",
+    "username": "HOST_USER",
+    "password": "HOST_PASSWORD",
+    "use_tls": "USE_TLS",
+    "use_ssl": "USE_SSL",
+}
 
 
 class Variables(environ.Env):
@@ -37,10 +47,6 @@ class Variables(environ.Env):
         return value
 
     def db_url(self, var: str) -> Any:
-        # Only here, so that no process on SQLite loads the driver.
-        from psycopg import ProgrammingError
-        from psycopg.conninfo import conninfo_to_dict
-
         with _expecting(var, f"a PostgreSQL URL, such as postgres://user:password@host:5432/turnlight. {_ESCAPING}"):
             url = urlsplit(self.str(var, ""))
             _require(url.scheme in ("postgres", "postgresql") and url.path.strip("/") and "@" not in url.path)
@@ -49,11 +55,12 @@ class Variables(environ.Env):
             conninfo_to_dict(f"postgres://?{url.query}")
         return found
 
-    def email_url(self, var: str) -> Any:
+    def smtp_options(self, var: str) -> dict[str, Any]:
         with _expecting(var, f"an smtp, smtp+tls or smtp+ssl URL, such as smtp+tls://user:password@host. {_ESCAPING}"):
             url = urlsplit(self.str(var, ""))
             _require(url.scheme in ("smtp", "smtp+tls", "smtp+ssl") and url.hostname and not url.path.strip("/"))
-            return super().email_url(var)
+            found = self.email_url(var)
+        return {option: found.get(f"EMAIL_{setting}") for option, setting in _SMTP_OPTIONS.items()}
 
 
 def _require(condition: object) -> None:

@@ -27,7 +27,7 @@ class Judging(models.TextChoices):
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
-    def identified_by(self, *, session_id: str, user_id: str | None = None) -> "SessionQuerySet":
+    def identified_by(self, *, session_id: str, user_id: str | None = None) -> SessionQuerySet:
         found = self.filter(session_hash=hash64(session_id))
         return found if user_id is None else found.filter(user_hash=hash64(user_id))
 

@@ -102,7 +102,7 @@ class ServiceOwnedAdmin(admin.ModelAdmin):
         if changed:
             self.message_user(request, f"{done}: {changed}.", messages.SUCCESS)
 
-    def _display(self, field: "models.Field[Any, Any]", *, in_list: bool) -> str:
+    def _display(self, field: models.Field[Any, Any], *, in_list: bool) -> str:
         """The field's name, or that of a new method which writes it readably."""
         write: Callable[[Any], str | None]
         if field.name == "day":
@@ -146,5 +146,5 @@ def readable_day(day: int) -> str:
     return f"{to_datetime(day * DAY):%Y-%m-%d}"
 
 
-def _is_hidden(field: "models.Field[Any, Any]") -> bool:
+def _is_hidden(field: models.Field[Any, Any]) -> bool:
     return isinstance(field, EncryptedTextField | models.BinaryField) or field.name.endswith(_HIDDEN)

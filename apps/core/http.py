@@ -36,7 +36,7 @@ def clean_base_url(text: str) -> str:
     try:
         url = httpx2.URL(text.strip())
         usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16
-    except (httpx2.InvalidURL, UnicodeError):
+    except httpx2.InvalidURL, UnicodeError:
         usable = False
     if not usable:
         raise InvalidInput("The address must be a URL that starts with https:// or http://.", code="invalid_url")
@@ -100,6 +100,6 @@ class _PublicOnly(httpcore2.SyncBackend):
         for address in addresses[:-1]:
             try:
                 return super().connect_tcp(address, port, *args, **options)
-            except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
+            except httpcore2.ConnectError, httpcore2.ConnectTimeout:
                 continue
         return super().connect_tcp(addresses[-1], port, *args, **options)

@@ -16,7 +16,7 @@ class Leased(models.Model):
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
-    def alive(self) -> "WorkerQuerySet":
+    def alive(self) -> WorkerQuerySet:
         return self.filter(seen_at__gt=time.time() - WORKER_SILENCE_SECONDS)
 
 

@@ -107,5 +107,5 @@ def _map_all(source: Source, total: int, show_progress: bool) -> None:
                 advance()
 
 
-def _bar(label: str, total: int, unit: str, shown: bool) -> "tqdm[Any]":
+def _bar(label: str, total: int, unit: str, shown: bool) -> tqdm[Any]:
     return tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False, disable=None if shown else True)

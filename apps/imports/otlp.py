@@ -54,7 +54,7 @@ def _unpacked_body(request: HttpRequest) -> bytes:
             body = (stream := zlib.decompressobj()).decompress(body, MAX_UNPACKED_BYTES + 1)
             if not (stream.eof or stream.unconsumed_tail):
                 raise EOFError
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise InvalidInput(f"The body is not valid {encoding} data.") from None
     if len(body) > MAX_UNPACKED_BYTES:
         raise TooLarge(f"The request unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MiB. Send smaller batches.")

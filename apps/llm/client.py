@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from django.db import connection
 from rest_framework.exceptions import ValidationError
@@ -25,11 +25,9 @@ from apps.projects.models import Project
 _TEMPLATE_TOKENS = 30
 _SMALLEST_CONTEXT = 1_024
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Answer(Generic[T]):
+class Answer[T]:
     value: T
     input_tokens: int
     output_tokens: int
@@ -44,7 +42,7 @@ class Answer(Generic[T]):
     """The system and user text as they were sent."""
 
 
-def ask(
+def ask[T](
     model: Model,
     project: Project | int,
     *,
@@ -173,7 +171,7 @@ def _usage_of(completion: Completion, prompt_tokens: int, output_limit: int) -> 
     return Spent(read or prompt_tokens, written or guess, estimated=not read or bool(guess and not written))
 
 
-def _validated(answer: dict[str, Any], validate: Callable[[dict[str, Any]], T]) -> T:
+def _validated[T](answer: dict[str, Any], validate: Callable[[dict[str, Any]], T]) -> T:
     try:
         return validate(answer)
     except ValidationError as error:

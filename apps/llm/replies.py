@@ -59,7 +59,7 @@ def _split(text: str, keys: Collection[str]) -> tuple[list[tuple[str, dict[str, 
         position = match.start() + 1
         try:
             value, end = _decoder.raw_decode(text, match.start())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         if not value.keys().isdisjoint(keys):
             found.append((text[match.start() : end], value))

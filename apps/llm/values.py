@@ -48,7 +48,7 @@ class Capabilities:
     context_tokens: int | None = None
 
     @classmethod
-    def assumed_for(cls, kind: Kind) -> "Capabilities":
+    def assumed_for(cls, kind: Kind) -> Capabilities:
         if kind in (Kind.OPENAI, Kind.AZURE):
             return cls(limit_name="max_completion_tokens")
         return cls(temperature=kind != Kind.ANTHROPIC)

@@ -112,7 +112,7 @@ class Channel(models.Model):
         return f"{url.netloc}/…{self.address[-4:] if len(url.path + url.query) >= 32 else ''}"
 
     @property
-    def last_delivery(self) -> "Delivery | None":
+    def last_delivery(self) -> Delivery | None:
         return self.deliveries.exclude(tried_at=None).order_by("-tried_at").first()
 
 

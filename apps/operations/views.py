@@ -5,6 +5,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.projects.api import bearer_token
+lazy from apps.operations.metrics import CONTENT_TYPE, exposition
 
 
 @require_safe
@@ -16,7 +17,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not constant_time_compare(bearer_token(request.headers.get("Authorization", "")), token):
         advice = "Send the metrics token as `Authorization: Bearer TOKEN`.\n"
         return HttpResponse(advice, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
-    # Only a server that is scraped pays for loading the library.
-    from apps.operations.metrics import CONTENT_TYPE, exposition
-
     return HttpResponse(exposition(), CONTENT_TYPE)

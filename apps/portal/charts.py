@@ -40,7 +40,7 @@ class Scale:
     step: float
 
     @classmethod
-    def around(cls, values: Sequence[float], *, least_span: float, ceiling: float | None = None) -> "Scale":
+    def around(cls, values: Sequence[float], *, least_span: float, ceiling: float | None = None) -> Scale:
         """Round ends that hold every value. `least_span` keeps noise from filling the plot."""
         low, high = min(values), max(values)
         spare = max(least_span - (high - low), 0) / 2

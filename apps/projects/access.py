@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
@@ -11,8 +11,6 @@ from django.shortcuts import render
 
 from apps.core.errors import NotFound
 from apps.projects.models import Member, Project, Role
-
-View = TypeVar("View", bound=Callable[..., Any])
 
 
 class Needs(NamedTuple):
@@ -25,7 +23,7 @@ class Needs(NamedTuple):
 _USUAL = Needs(Role.VIEWER, Role.EDITOR)
 
 
-def needs(read: Role = _USUAL.read, *, write: Role | None = None) -> Callable[[View], View]:
+def needs[View: Callable[..., Any]](read: Role = _USUAL.read, *, write: Role | None = None) -> Callable[[View], View]:
     """For a `project_page` that differs from the usual, which is that viewers read and editors write.
 
     It may stand anywhere among the view's decorators.

@@ -1,7 +1,7 @@
 """An API key picks the project."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, permissions
@@ -9,8 +9,6 @@ from rest_framework.request import Request
 
 from apps.projects.models import ApiKey, Project
 from apps.projects.services import find_key
-
-Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 def bearer_token(authorization: str) -> str:
@@ -40,7 +38,7 @@ class KeyAuthenticationSchema(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
-def takes_limited_keys(handler: Handler) -> Handler:
+def takes_limited_keys[Handler: Callable[..., Any]](handler: Handler) -> Handler:
     """Marks a handler that only stores what an agent sends, and answers with no conversation or figure."""
     handler.takes_limited_keys = True  # type: ignore[attr-defined]
     return handler

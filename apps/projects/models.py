@@ -6,7 +6,7 @@ from django.utils import timezone
 
 
 class ProjectQuerySet(models.QuerySet["Project"]):
-    def visible_to(self, user: User | AnonymousUser) -> "ProjectQuerySet":
+    def visible_to(self, user: User | AnonymousUser) -> ProjectQuerySet:
         if not user.is_authenticated:
             return self.none()
         return self.all() if user.is_superuser else self.filter(members__user=user)
@@ -35,7 +35,7 @@ class Role(models.TextChoices):
     EDITOR = "editor"
     OWNER = "owner"
 
-    def covers(self, needed: "Role") -> bool:
+    def covers(self, needed: Role) -> bool:
         return Role.values.index(self) >= Role.values.index(needed)
 
 
@@ -52,7 +52,7 @@ class Member(models.Model):
 
 
 class InvitationQuerySet(models.QuerySet["Invitation"]):
-    def open(self) -> "InvitationQuerySet":
+    def open(self) -> InvitationQuerySet:
         """An invitation lapses with its sender's right to invite, so that nobody keeps a way back in."""
         owns = Member.objects.filter(project=OuterRef("project"), user=OuterRef("sender"), role=Role.OWNER)
         may_invite = Q(sender__is_superuser=True) | Exists(owns)

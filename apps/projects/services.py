@@ -59,7 +59,7 @@ def ensure_project(name: str | None = None) -> Project:
         return find_project(name)
     try:
         return create_project(name=name or DEFAULT_PROJECT_NAME)
-    except (Conflict, IntegrityError):
+    except Conflict, IntegrityError:
         return find_project(name)  # Another process, starting at the same time, has just made it.
 
 

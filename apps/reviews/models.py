@@ -20,24 +20,24 @@ class Answer(models.TextChoices):
 
 
 class LabelQuerySet(models.QuerySet["Label"]):
-    def within(self, scope: Scope) -> "LabelQuerySet":
+    def within(self, scope: Scope) -> LabelQuerySet:
         """On sessions that the scope's figures count."""
         sessions = scope.find(holdout=False).filter(pk=OuterRef("session"))
         return self.filter(Exists(sessions), project=scope.project)
 
-    def drawn(self) -> "LabelQuerySet":
+    def drawn(self) -> LabelQuerySet:
         return self.filter(is_hand_picked=False)
 
-    def decided(self) -> "LabelQuerySet":
+    def decided(self) -> LabelQuerySet:
         return self.filter(answer__in=[Answer.SUCCESS, Answer.FAILURE])
 
-    def unchanged(self) -> "LabelQuerySet":
+    def unchanged(self) -> LabelQuerySet:
         return self.filter(revision=F("session__revision"))
 
-    def in_stratum(self, stratum: Stratum) -> "LabelQuerySet":
+    def in_stratum(self, stratum: Stratum) -> LabelQuerySet:
         return self.filter(_IN_STRATUM[stratum])
 
-    def disagreeing(self) -> "LabelQuerySet":
+    def disagreeing(self) -> LabelQuerySet:
         too_kind = _IN_STRATUM[Stratum.SUCCESS] & Q(answer=Answer.FAILURE)
         too_harsh = _IN_STRATUM[Stratum.FAILURE] & Q(answer=Answer.SUCCESS)
         return self.unchanged().filter(too_kind | too_harsh)

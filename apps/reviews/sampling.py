@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -15,8 +15,6 @@ FEWEST_IN_A_STRATUM = 3
 SMALL_SHARE = 0.1
 """A stratum with less of the sessions than this may go without labels. The interval allows it any rate."""
 
-T = TypeVar("T")
-
 
 class Stratum(StrEnum):
     SUCCESS = "success"
@@ -24,7 +22,7 @@ class Stratum(StrEnum):
     UNJUDGED = "unjudged"
 
     @classmethod
-    def of(cls, verdict: bool | None) -> "Stratum":
+    def of(cls, verdict: bool | None) -> Stratum:
         return cls.UNJUDGED if verdict is None else cls.SUCCESS if verdict else cls.FAILURE
 
 
@@ -60,7 +58,7 @@ def choose_stratum(left: Mapping[Stratum, int], random: Random) -> tuple[Stratum
     return choose(weights, random), {stratum: 1 / (total * (weight or 1)) for stratum, weight in weights.items()}
 
 
-def choose(weights: Mapping[T, float], random: Random) -> T:
+def choose[T](weights: Mapping[T, float], random: Random) -> T:
     return random.choices(list(weights), list(weights.values()))[0]
 
 

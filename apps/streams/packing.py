@@ -1,24 +1,23 @@
 """Evidence is stored as compressed JSON."""
 
 import threading
+from compression import zstd
 from typing import Any
 
 import msgspec
-import zstandard
 
 
-class _Codecs(threading.local):
+class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
+        self.compressor = zstd.ZstdCompressor(level=1)
 
 
-_codecs = _Codecs()
+_own = _PerThread()
 
 
 def compress(json: bytes) -> bytes:
-    return _codecs.compress(json)
+    return _own.compressor.compress(json, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def unpack(evidence: bytes | memoryview, kind: Any = Any) -> Any:
-    return msgspec.json.decode(_codecs.decompress(evidence), type=kind)
+    return msgspec.json.decode(zstd.decompress(evidence), type=kind)

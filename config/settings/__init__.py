@@ -28,9 +28,8 @@ TURNLIGHT_ALLOWED_PRIVATE_HOSTS = [
 
 TURNLIGHT_SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
 if TURNLIGHT_SENDS_MAIL:
-    vars().update(env.email_url("EMAIL_URL"))
+    MAILERS = {"default": {"OPTIONS": {**env.smtp_options("EMAIL_URL"), "timeout": 10}}}
 DEFAULT_FROM_EMAIL = env.str("TURNLIGHT_MAIL_FROM", "") or "Turnlight <turnlight@localhost>"
-EMAIL_TIMEOUT = 10
 
 # REST framework imports this if it can, which would load PostgreSQL's driver, 9 MiB a process, also beside SQLite.
 sys.modules.setdefault("django.contrib.postgres", None)  # type: ignore[arg-type]
@@ -39,7 +38,6 @@ ROOT_URLCONF = "config.urls"
 APPEND_SLASH = False
 TIME_ZONE = "UTC"
 USE_I18N = False
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "apps.portal",
@@ -68,11 +66,10 @@ INSTALLED_APPS = [
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
-    "template_partials",
 ]
 
 MIDDLEWARE = [
-    "csp.middleware.CSPMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "apps.core.bodies.BodyLimits",
     "apps.core.proxy.middleware",
     "config.logs.log_requests",

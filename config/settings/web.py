@@ -3,7 +3,7 @@
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
-from csp.constants import NONE, SELF
+from django.utils.csp import CSP
 
 from config.settings.environment import env
 
@@ -48,10 +48,8 @@ _prefix = "__Host-" if _tls else ""
 SESSION_COOKIE_NAME = f"{_prefix}turnlight_session"
 CSRF_COOKIE_NAME = f"{_prefix}turnlight_csrf"
 
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        **{name: [NONE] for name in ("default-src", "base-uri", "frame-ancestors")},
-        **{name: [SELF] for name in ("script-src", "style-src", "connect-src", "form-action")},
-        "img-src": [SELF, "data:"],
-    }
+SECURE_CSP = {
+    **{name: [CSP.NONE] for name in ("default-src", "base-uri", "frame-ancestors")},
+    **{name: [CSP.SELF] for name in ("script-src", "style-src", "connect-src", "form-action")},
+    "img-src": [CSP.SELF, "data:"],
 }

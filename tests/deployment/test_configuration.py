@@ -58,7 +58,7 @@ def test_a_database_url_may_have_an_encoded_password_and_parameters(monkeypatch)
         (env.db_url, ["sqlite://", "mysql://u:hunter2@db/t", "db/t", "postgres://db", "postgres://u:hunter2/x@db/t"]),
         (env.db_url, ["postgres://u:hunter2#x@db/t", "postgres://u:12/hunter2@db/t", "postgres://db:hunter2/t"]),
         (env.db_url, ["postgres://db/t?hunter2=1"]),
-        (env.email_url, ["mail:25", "consolemail://", "smtp://u:hunter2/x@mail", "smtp://u:hunter2#x@mail"]),
+        (env.smtp_options, ["mail:25", "consolemail://", "smtp://u:hunter2/x@mail", "smtp://u:hunter2#x@mail"]),
     ],
 )
 def test_a_value_that_cannot_be_used_is_named_but_not_quoted(read, values, monkeypatch):

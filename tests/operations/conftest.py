@@ -8,6 +8,7 @@ from aiosmtpd.controller import Controller
 from apps.core.background import run_due_work
 from apps.core.times import DAY, HOUR
 from apps.operations.watching import CHECK_SECONDS
+from config.settings.environment import env
 from tests.admin.conftest import provider  # noqa: F401
 from tests.evaluation.conftest import model  # noqa: F401
 from tests.evaluation.data import MONDAY
@@ -53,13 +54,13 @@ def hook(api, allow):
 
 
 @pytest.fixture
-def mailbox(settings):
+def mailbox(settings, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     server = Controller(Mailbox(), hostname="127.0.0.1", port=port)
     server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST, settings.EMAIL_PORT, settings.TURNLIGHT_SENDS_MAIL = "127.0.0.1", port, True
+    monkeypatch.setenv("EMAIL_URL", f"smtp://127.0.0.1:{port}")
+    settings.MAILERS, settings.TURNLIGHT_SENDS_MAIL = {"default": {"OPTIONS": env.smtp_options("EMAIL_URL")}}, True
     yield server.handler
     server.stop()
 

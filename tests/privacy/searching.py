@@ -2,13 +2,13 @@
 
 import re
 import subprocess
+from compression import zstd
 from contextlib import suppress
 
-import zstandard
 from django.conf import settings
 from django.db import connection
 
-_FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
+_FRAME = re.compile(re.escape(zstd.compress(b"")[:4]))
 
 
 def places_with(text, *, files=True):
@@ -41,9 +41,8 @@ def _as_bytes(value):
 
 
 def _opened(parts):
-    unpacker = zstandard.ZstdDecompressor()
     for part in parts:
         yield part
         for frame in _FRAME.finditer(part):
-            with suppress(zstandard.ZstdError):
-                yield unpacker.decompressobj().decompress(part[frame.start() : frame.start() + 20_000])
+            with suppress(zstd.ZstdError):
+                yield zstd.ZstdDecompressor().decompress(part[frame.start() : frame.start() + 20_000])

@@ -155,7 +155,7 @@ class _Filter:
         try:
             source = _KEYWORD_CALL.sub(lambda match: match[1] or f"{match[2]}_(", text or "and()")
             self.test = self._compile(ast.parse(source, mode="eval").body)
-        except (SyntaxError, ValueError, AttributeError):
+        except SyntaxError, ValueError, AttributeError:
             raise Refusal(400, {"detail": "Unable to parse filter"}) from None
 
     def _compile(self, call):

@@ -81,7 +81,7 @@ class Api:
         if content.startswith(b"\x1f\x8b"):
             try:
                 content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_REPLY_BYTES + 1)
-            except (OSError, EOFError, zlib.error):
+            except OSError, EOFError, zlib.error:
                 raise self._garbled() from None
             if len(content) > MAX_REPLY_BYTES:
                 raise self._too_large()
@@ -95,7 +95,7 @@ class Api:
             raise self._too_large() from None
         except httpx2.ReadTimeout:
             raise ProviderOverloaded(f"{self._label} took too long to answer. Try again.") from None
-        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
+        except httpx2.InvalidURL, httpx2.UnsupportedProtocol:
             raise self._wrong_address() from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
@@ -188,6 +188,6 @@ def _seconds_to_wait(header: str) -> float:
     try:
         date = parsedate_tz(header)
         seconds = mktime_tz(date) - time.time() if date else float(header)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return DEFAULT_RETRY_AFTER
     return min(max(0.0, seconds), HOUR)

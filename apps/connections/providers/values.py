@@ -43,7 +43,7 @@ def as_seconds(value: Any) -> float | None:
     if type(value) is str:
         try:
             value = from_iso(value)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
     elif type(value) not in (int, float):
         return None
@@ -99,6 +99,6 @@ def unreadable_row(row: Any) -> Record:
         reason = "The row is not a JSON object."
     try:
         text = jsontext.encode(row).decode()
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         text = reason
     return unreadable_record(reason=reason, text=text)

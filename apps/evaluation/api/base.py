@@ -1,15 +1,13 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.serializers import Serializer
 
 from apps.core.wire import InvalidRequestSerializer, RefusalSerializer
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def documented(
+def documented[Method: Callable[..., Any]](
     operation: str,
     answer: type[Serializer],
     *,

@@ -72,7 +72,7 @@ class Day:
         add_rows(self._rules, sum_terms(lost), sign=-1)
         add_rows(self._rules, sum_terms(gained))
 
-    def include(self, rest: "Day") -> None:
+    def include(self, rest: Day) -> None:
         """Takes in sessions without an outcome, which leave the rules as they are."""
         for cell, counts in rest.tallies.items():
             tally.add(self.tallies.setdefault(cell, {}), counts)
@@ -96,6 +96,6 @@ def add_rows(target: dict[int, Sequence[Any]], other: dict[int, Sequence[Any]], 
     """A row that comes to stand for no session is dropped, and any rounding error with it."""
     combine = operator.add if sign > 0 else operator.sub
     for rule, amounts in other.items():
-        row = tuple(map(combine, target.pop(rule, None) or repeat(0), amounts))
+        row = tuple(map(combine, target.pop(rule, None) or repeat(0), amounts, strict=False))
         if any(row[:4]):
             target[rule] = row

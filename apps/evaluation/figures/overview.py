@@ -48,7 +48,7 @@ class Overview:
         self._window = Stretch(read_days(scope.project.pk, self.start, self.end, rules=True))
         self._periods: dict[tuple[float, float], Stretch] = {}
 
-    def of_sources(self, sources: Collection[str]) -> "Overview":
+    def of_sources(self, sources: Collection[str]) -> Overview:
         """The same overview for other sources, without reading the days again: for source sets side by side."""
         other = copy.copy(self)
         for name, attribute in vars(Overview).items():
@@ -191,7 +191,7 @@ class Overview:
     def marks(self) -> list[Mark]:
         """Where a version appears that the four weeks before the window did not have. The earliest is no change."""
         earlier = self._stretch(max(0, self.start - MARK_LOOKBACK), self.start)
-        agents, judges = map(_newcomers, self._first_days(earlier), self._first_days(self._window))
+        agents, judges = map(_newcomers, self._first_days(earlier), self._first_days(self._window), strict=False)
         versions = JudgeVersion.objects.in_bulk(judges)
         marks = [Mark(day * DAY, agent_version=name) for name, day in sorted(agents.items()) if name]
         marks += [Mark(day * DAY, judge=versions[pk]) for pk, day in sorted(judges.items())]

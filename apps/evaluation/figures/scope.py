@@ -35,7 +35,7 @@ class Scope:
     def settings(self) -> EvaluationSettings:
         return settings_of(self.project.pk)
 
-    def but(self, **changes: Any) -> "Scope":
+    def but(self, **changes: Any) -> Scope:
         """Another scope of the same project, without reading its settings again."""
         other = replace(self, **changes)
         vars(other)["settings"] = self.settings

@@ -47,7 +47,7 @@ class Figures:
     def __init__(self, tallies: Iterable[Tally] = ()) -> None:
         self._tally = total(tallies)
 
-    def __add__(self, other: "Figures") -> "Figures":
+    def __add__(self, other: Figures) -> Figures:
         return Figures([self._tally, other._tally])
 
     def count(self, name: str) -> int:

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable
+from compression import zstd
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 from string import Template
-from typing import Any, Generic, TypeVar
-
-import zstandard
+from typing import Any
 
 from apps.core import jsontext
 from apps.core.hashing import digest
@@ -30,7 +29,6 @@ MIN_EVIDENCE_TOKENS = 150
 ALWAYS_AFFORDABLE = 2_000
 MAX_REASON_LENGTH = 4_000
 
-T = TypeVar("T")
 Schema = dict[str, Any]
 
 TEXT: Schema = {"type": "string"}
@@ -39,7 +37,7 @@ IDS: Schema = {"type": "array", "items": {"type": "integer"}}
 
 
 @dataclass(frozen=True)
-class Question(Generic[T]):
+class Question[T]:
     """A call that is ready to be made, or to be priced."""
 
     judge: str
@@ -66,7 +64,7 @@ class Bench:
     settings: EvaluationSettings
 
     @classmethod
-    def of(cls, project_id: int) -> "Bench | None":
+    def of(cls, project_id: int) -> Bench | None:
         model = model_for(project_id)
         return None if model is None else cls(model, settings_of(project_id))
 
@@ -110,7 +108,7 @@ class Bench:
         affordable = max(self.model.daily_budget // 2, ALWAYS_AFFORDABLE) if self.model.daily_budget else room
         return min(room, affordable, MAX_PROMPT_TOKENS)
 
-    def ask(self, question: Question[T], *, session_id: int, purpose: str | None = None) -> tuple[T, JudgeCall]:
+    def ask[T](self, question: Question[T], *, session_id: int, purpose: str | None = None) -> tuple[T, JudgeCall]:
         """The answer, and the record of the call, not yet saved. Raises `ModelError` or `OverBudget`."""
         answer = ask(
             self.model,
@@ -132,7 +130,7 @@ class Bench:
             tokens_estimated=answer.estimated,
             cuts=list(question.cuts),
             created_at=time.time(),
-            packed_prompt=zstandard.compress(answer.prompt.encode()),
+            packed_prompt=zstd.compress(answer.prompt.encode()),
         )
 
 

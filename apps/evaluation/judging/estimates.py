@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import QuerySet
 from msgspec import Struct
@@ -27,7 +27,6 @@ SAMPLE_SIZE = 30
 USUAL_SHARE_OF_LIMIT = 0.25
 """An answer, and any thinking before it, is taken to use this much of the room that it is given."""
 
-T = TypeVar("T")
 Tokens = tuple[float, float]
 """Read and written."""
 
@@ -83,7 +82,7 @@ def _estimate_queued(bench: Bench, sessions: SessionQuerySet, replies: QuerySet[
     )
 
 
-def _tokens(model: Model, ask: Callable[[T], Iterable[Question[Any]]], sample: Sequence[T], count: int) -> Tokens:
+def _tokens[T](model: Model, ask: Callable[[T], Iterable[Question[Any]]], sample: Sequence[T], count: int) -> Tokens:
     read = written = 0.0
     for each in sample:
         # A call that would be refused costs nothing.

@@ -99,7 +99,7 @@ def start_job(project_id: int, *, from_ts: int, to_ts: int, sample: Sample | Non
 def find_job(project_id: int, job_id: str) -> RegenerateJob:
     try:
         return RegenerateJob.objects.get(project_id=project_id, pk=UUID(job_id))
-    except (ValueError, RegenerateJob.DoesNotExist):
+    except ValueError, RegenerateJob.DoesNotExist:
         raise NotFound("Unknown job_id") from None
 
 

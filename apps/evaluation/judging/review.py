@@ -48,7 +48,7 @@ def review(bench: Bench, lease: Lease, *, since: float | None = None) -> Reviewe
         except OverBudget as error:
             note_spent_budget(bench, error)
             reviewed.problem, reviewed.will_retry = error, True
-        except (SessionChanged, LeaseLost):
+        except SessionChanged, LeaseLost:
             raise
         except Exception as error:
             _fail(sitting, reviewed, as_model_error(error))

@@ -45,7 +45,7 @@ class ShadowComparison(Attempted):
         return f"Shadow of message {self.message_id}"
 
     @classmethod
-    def of(cls, message: Message, *, project_id: int, **fields: object) -> "ShadowComparison":
+    def of(cls, message: Message, *, project_id: int, **fields: object) -> ShadowComparison:
         """Not yet saved."""
         return cls(
             project_id=project_id,

@@ -1,6 +1,6 @@
+from compression import zstd
 from typing import Any
 
-import zstandard
 from django.db import models
 from django.db.models.lookups import IsNull
 
@@ -63,10 +63,10 @@ class JudgeCall(models.Model):
 
     @property
     def prompt(self) -> str:
-        return zstandard.decompress(self.packed_prompt).decode()
+        return zstd.decompress(self.packed_prompt).decode()
 
 
-def call_field() -> "models.ForeignKey[Any, JudgeCall | None]":
+def call_field() -> models.ForeignKey[Any, JudgeCall | None]:
     # Unindexed and not cascaded: a call goes only with its session, or after what pointed to it.
     return models.ForeignKey(
         JudgeCall, models.DO_NOTHING, null=True, blank=True, related_name="+", db_index=False, db_constraint=False

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from django import db
 
@@ -12,11 +11,10 @@ logger = logging.getLogger(__name__)
 
 IMPORT_FAILED = "import_failed"
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def isolating(step: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result | None]:
+def isolating[Item, Result](
+    step: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
+) -> list[Result | None]:
     """A result for each item; None for one that the step fails on. A step that fails must leave nothing behind."""
     try:
         return list(step(items))

@@ -1,17 +1,15 @@
 """Anthropic's messages API. It takes no temperature, and has no JSON mode short of a schema."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
+lazy from anthropic import Anthropic, APIError, transform_schema
 
 from apps.core.http import http_client
 from apps.llm.apis.base import NO_KEY, Api, Completion, Prompt
 from apps.llm.errors import CutOff, MalformedReply, ModelError, PromptTooLong, Refusal
 from apps.llm.values import DEFAULT_TIMEOUT_SECONDS, Output
-
-if TYPE_CHECKING:
-    from anthropic import Anthropic
 
 _FAILURES: dict[str | None, tuple[type[ModelError], str]] = {
     "refusal": (Refusal, "The model declined to judge this conversation."),
@@ -45,8 +43,6 @@ class _Description(Struct):
 
 class AnthropicMessages(Api):
     def complete(self, prompt: Prompt) -> Completion:
-        from anthropic import transform_schema
-
         options: dict[str, Any] = {}
         if self.model.capabilities.output == Output.SCHEMA:
             options["output_config"] = {"format": {"type": "json_schema", "schema": transform_schema(prompt.schema)}}
@@ -75,18 +71,14 @@ class AnthropicMessages(Api):
 
     @property
     def sdk_error(self) -> type[Exception]:
-        from anthropic import APIError
-
         return APIError
 
-    def _sdk(self) -> "Anthropic":
+    def _sdk(self) -> Anthropic:
         return _client(self.model.base_url, self.model.key, self.model.is_default)
 
 
 @lru_cache(maxsize=64)
-def _client(base_url: str, key: str, trusted: bool) -> "Anthropic":
-    from anthropic import Anthropic
-
+def _client(base_url: str, key: str, trusted: bool) -> Anthropic:
     transport = http_client(timeout=DEFAULT_TIMEOUT_SECONDS, trusted=trusted)
     client = Anthropic(
         base_url=base_url, api_key=key or NO_KEY, max_retries=0, http_client=transport, open_telemetry=False

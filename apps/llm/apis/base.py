@@ -1,7 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import httpx2
 import msgspec
@@ -15,8 +15,6 @@ from apps.llm.values import Model
 
 NO_KEY = "none"
 """The SDKs insist on a key, and would otherwise look for one in the environment."""
-
-T = TypeVar("T")
 
 
 class Prompt(NamedTuple):
@@ -64,13 +62,13 @@ class Api(ABC):
         except (self.sdk_error, httpx2.HTTPError, AddressRefused) as error:
             raise named_failure(error, self.model) from None
 
-    def read(self, call: AbstractContextManager[Any], shape: type[T]) -> T:
+    def read[T](self, call: AbstractContextManager[Any], shape: type[T]) -> T:
         with self.naming_failures(), call as response:
             return decoded(response.read(), shape)
 
 
-def decoded(body: bytes, shape: type[T]) -> T:
+def decoded[T](body: bytes, shape: type[T]) -> T:
     try:
         return msgspec.convert(jsontext.decode(body), shape, strict=False)
-    except (jsontext.InvalidJSON, msgspec.ValidationError):
+    except jsontext.InvalidJSON, msgspec.ValidationError:
         raise MalformedReply("The server's reply is not that of a model API. Check the base URL.") from None

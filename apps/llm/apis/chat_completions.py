@@ -1,17 +1,15 @@
 """OpenAI's chat completions API, which Azure, Ollama, vLLM, llama.cpp and most hosts also speak."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct, field
+lazy from openai import APIError, OpenAI
 
 from apps.core.http import http_client
 from apps.llm.apis.base import NO_KEY, Api, Completion, Prompt, decoded
 from apps.llm.errors import CutOff, MalformedReply, ModelError, Refusal
 from apps.llm.values import DEFAULT_TIMEOUT_SECONDS, Kind, Output
-
-if TYPE_CHECKING:
-    from openai import OpenAI
 
 
 class _Part(Struct):
@@ -109,11 +107,9 @@ class ChatCompletions(Api):
 
     @property
     def sdk_error(self) -> type[Exception]:
-        from openai import APIError
-
         return APIError
 
-    def _sdk(self) -> "OpenAI":
+    def _sdk(self) -> OpenAI:
         return _client(self.model.base_url, self.model.key, self.model.is_default)
 
 
@@ -126,9 +122,7 @@ def _failure_of(choice: _Choice) -> ModelError | None:
 
 
 @lru_cache(maxsize=64)
-def _client(base_url: str, key: str, trusted: bool) -> "OpenAI":
-    from openai import OpenAI
-
+def _client(base_url: str, key: str, trusted: bool) -> OpenAI:
     transport = http_client(timeout=DEFAULT_TIMEOUT_SECONDS, trusted=trusted)
     client = OpenAI(base_url=base_url, api_key=key or NO_KEY, max_retries=0, http_client=transport)
     # The constructor fills these from the environment, and has no argument that stops it.

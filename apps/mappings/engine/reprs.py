@@ -28,7 +28,7 @@ def from_repr(text: str) -> Any:
             parts.append(_as_json(token))
             end = token.end()
         return decode("".join(parts)) if end == len(text) else None
-    except (InvalidJSON, UnicodeDecodeError):
+    except InvalidJSON, UnicodeDecodeError:
         return None
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from apps.connections.providers.records import Record, is_scorer
 
@@ -11,8 +11,6 @@ from .compile import Field, Related
 from .outcomes import Trace
 from .pointers import Pointer, scalar_text
 from .values import Fault, completion
-
-T = TypeVar("T")
 
 _TELLING_FAULTS = (Fault.WITHHELD, Fault.FAILED, Fault.TOO_LONG, Fault.INVALID)
 
@@ -41,7 +39,7 @@ class SpanTree:
         self.complete = trace.complete
         self._answers: dict[Hashable, Any] = {}
 
-    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+    def once[T](self, question: Hashable, answer: Callable[[], T]) -> T:
         if question not in self._answers:
             self._answers[question] = answer()
         return self._answers[question]
@@ -51,7 +49,7 @@ class SpanTree:
         return [span for span in self.spans if span["is_root"] and not is_scorer(span)]
 
     @cached_property
-    def outline(self) -> "Outline":
+    def outline(self) -> Outline:
         return Outline(self.spans)
 
     @cached_property

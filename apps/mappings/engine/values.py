@@ -115,7 +115,7 @@ def is_data(text: str) -> bool:
     try:
         text = text.strip()
         return not text[_first_value(text)[1] :].lstrip()[:1].strip("{[,")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return True
 
 

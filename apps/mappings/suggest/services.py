@@ -64,7 +64,7 @@ def suggest_mapping(
         return first
     try:
         second, rejected = attempt({**document, "rejected": rejected})
-    except (ModelError, OverBudget):
+    except ModelError, OverBudget:
         if not first:
             raise
         return first

@@ -4,10 +4,10 @@ The parts are a `Header`, then for each table a `Table` and its `Rows`, and an `
 """
 
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from typing import Any, BinaryIO
 
 import msgspec
-import zstandard
 
 from apps.core.errors import InvalidInput
 
@@ -51,7 +51,7 @@ def damaged() -> BadBackup:
 
 def write_parts(file: BinaryIO, parts: Iterable[Part]) -> None:
     file.write(SIGNATURE)
-    packer = zstandard.ZstdCompressor(level=3, write_checksum=True).compressobj()
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: True})
     for part in parts:
         packed = msgspec.msgpack.encode(part)
         file.write(packer.compress(len(packed).to_bytes(4)) + packer.compress(packed))
@@ -62,7 +62,7 @@ def read_parts(file: BinaryIO) -> Iterator[Part]:
     """Only a file that is read to its end without an error is known to be whole."""
     if file.read(len(SIGNATURE)) != SIGNATURE:
         raise BadBackup("This is not a file that `turnlight backup` wrote.")
-    unpacker, decoder = zstandard.ZstdDecompressor().decompressobj(), msgspec.msgpack.Decoder(Part)
+    unpacker, decoder = zstd.ZstdDecompressor(), msgspec.msgpack.Decoder(Part)
     buffer, part = bytearray(), None
     try:
         while chunk := file.read(_CHUNK_BYTES):
@@ -72,7 +72,7 @@ def read_parts(file: BinaryIO) -> Iterator[Part]:
                 del buffer[:end]
             if end > MAX_PART_BYTES:
                 raise damaged()
-    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError):
+    except zstd.ZstdError, EOFError, msgspec.DecodeError, UnicodeDecodeError:
         raise damaged() from None
     if buffer or not unpacker.eof or unpacker.unused_data or not isinstance(part, End):
         raise damaged()

@@ -35,7 +35,7 @@ def back_up(file: BinaryIO) -> None:
         write_parts(file, parts)
 
 
-def _parts() -> Generator[Part, None, None]:
+def _parts() -> Generator[Part]:
     loader = MigrationLoader(connection)
     if not (migrations := set(loader.applied_migrations)):
         raise NotFound("The database is empty. Check that TURNLIGHT_HOME and DATABASE_URL are those of the server.")

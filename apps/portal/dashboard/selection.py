@@ -86,7 +86,7 @@ class Selection:
     """The default range had no recent sessions, so it ends with the newest ones."""
 
     @classmethod
-    def read(cls, project: Project, parameters: QueryDict) -> "Selection":
+    def read(cls, project: Project, parameters: QueryDict) -> Selection:
         form, query = SelectionForm(parameters), QueryDict(mutable=True)
         ignored = list(form.errors)
         given = {name: value for name, value in form.cleaned_data.items() if value}

@@ -32,7 +32,7 @@ class Node(Struct):
     opened: bool
     """It was logged as text that holds JSON."""
 
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
 
 def record_tree(record: Record) -> list[Node]:

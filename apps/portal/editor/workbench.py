@@ -67,7 +67,7 @@ class Workbench:
         self.checked = Checked(state.valid, [])
 
     @classmethod
-    def open(cls, source: Source, *, reason: str) -> "Workbench":
+    def open(cls, source: Source, *, reason: str) -> Workbench:
         saved = draft_mapping(source.stream)
         definition = saved.definition
         state = State(
@@ -81,7 +81,7 @@ class Workbench:
         return bench
 
     @classmethod
-    def resume(cls, source: Source, posted: Mapping[str, Any]) -> "Workbench":
+    def resume(cls, source: Source, posted: Mapping[str, Any]) -> Workbench:
         try:
             state = State(**signing.loads(posted.get("state", ""), salt=_salt(source)))
         except signing.BadSignature:

@@ -17,7 +17,7 @@ class Correction:
     findings: Findings
 
     @classmethod
-    def of(cls, view: Selection) -> "Correction":
+    def of(cls, view: Selection) -> Correction:
         return cls(Findings(Pool(view.scope, view.overview.days)))
 
     @property

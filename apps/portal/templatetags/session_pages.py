@@ -40,7 +40,7 @@ def indented(text: Any) -> str:
     text = str(text)
     try:
         return msgspec.json.format(text) if text.startswith(("{", "[")) and len(text) <= SHOWN_CHARACTERS else text
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return text
 
 

@@ -16,6 +16,7 @@ from apps.core.errors import TurnlightError
 from apps.projects.access import person
 from apps.projects.accounts.identities import Claims, account_for, connect
 from apps.projects.accounts.sessions import sign_in
+lazy from apps.projects.accounts import oidc
 
 SECONDS_ALLOWED = 600
 
@@ -39,8 +40,6 @@ def allow_connecting(request: HttpRequest) -> None:
 def start(request: HttpRequest) -> HttpResponse:
     if not provider_name():
         raise Http404
-    from apps.projects.accounts import oidc
-
     try:
         url, flow = oidc.begin()
     except TurnlightError as refusal:
@@ -59,8 +58,6 @@ def start(request: HttpRequest) -> HttpResponse:
 def finish(request: HttpRequest) -> HttpResponse:
     if not provider_name():
         raise Http404
-    from apps.projects.accounts import oidc
-
     flow = json.loads(request.get_signed_cookie(_COOKIE, "null", max_age=SECONDS_ALLOWED) or "")
     try:
         response = _admit(request, oidc.read_answer(request.GET, flow), flow["next"])

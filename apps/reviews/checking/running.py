@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from threading import Event
-from typing import TypeVar
 
 from django.db import connection
 
@@ -21,8 +20,6 @@ from apps.llm.budget import IN_FLIGHT_WAIT_SECONDS
 from apps.llm.errors import ModelError, OverBudget
 from apps.llm.services import known_capabilities
 from apps.reviews.checking.cases import Case, LabelledPair, LabelledSession
-
-T = TypeVar("T")
 
 _WOULD_REPEAT = (
     errors.AddressNotAllowed,
@@ -93,7 +90,7 @@ def _judge(bench: Bench, case: Case) -> Result:
     return result
 
 
-def _ask(bench: Bench, prepare: Callable[[Bench], Question[T]], result: Result) -> T:
+def _ask[T](bench: Bench, prepare: Callable[[Bench], Question[T]], result: Result) -> T:
     attempts = 0
     while True:
         if known := known_capabilities(bench.model, bench.project_id):

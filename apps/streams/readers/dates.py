@@ -46,7 +46,7 @@ class Dates:
         """Raises ValueError."""
         try:
             moment = self._read(value, line)
-        except (ArithmeticError, LookupError, TypeError):
+        except ArithmeticError, LookupError, TypeError:
             raise ValueError(value) from None
         if not 0 < moment[0] <= LATEST_TIME * MICRO:
             raise ValueError(value)

@@ -71,7 +71,7 @@ class Cursor:
         """The next value if it is valid and lies within the window. Otherwise NOT_SMALL, and the cursor stays."""
         try:
             end = _find_end(self._text, self._at)[1]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return NOT_SMALL
         if end == len(self._text) and not self._ended:
             return NOT_SMALL

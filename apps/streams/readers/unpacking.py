@@ -88,7 +88,7 @@ class _Guarded(RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             data = self._read(len(buffer))
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except EOFError, gzip.BadGzipFile, zlib.error:
             raise BrokenFile("The gzip file is damaged or was cut short. Download it again.", code="bad_gzip") from None
         if self._source.tell() > max(self._file.tell() * MAX_EXPANSION, FREE_EXPANSION):
             raise BrokenFile(

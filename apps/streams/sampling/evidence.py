@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,8 +20,6 @@ ROW_LIMIT = 50
 SPANS_PER_TRACE = 100
 BUCKETS = 7
 MAX_BYTES = 24 * 2**20
-
-T = TypeVar("T")
 
 
 class SampledTrace(Struct):
@@ -44,7 +42,7 @@ class Evidence(Struct):
         return {"status": "partial" if trace.code else "complete", "code": trace.code, "records": others}
 
 
-def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+def in_turns[T](groups: Iterable[Iterable[T]]) -> Iterator[T]:
     """One from each group, then a second from each, and so on."""
     return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
 

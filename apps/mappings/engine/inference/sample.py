@@ -17,7 +17,7 @@ _FIRST_CALLS, _LAST_CALLS = 2, 3
 
 
 class Span:
-    def __init__(self, record: Record, trace: "SampledTrace", parent: "Span | None" = None) -> None:
+    def __init__(self, record: Record, trace: SampledTrace, parent: Span | None = None) -> None:
         self.record = record
         self.trace = trace
         self.parent = parent

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from typing import TypeVar
+
+lazy from google.protobuf.message import DecodeError
+lazy from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from apps.connections.providers.records import Record
 from apps.core import jsontext
@@ -10,12 +12,11 @@ from apps.core.errors import InvalidInput
 from apps.streams.readers.json_rows import document_rows
 from apps.streams.readers.otlp.json_spans import otlp_records
 from apps.streams.readers.rows import BrokenFile, Row, Unreadable
+lazy from apps.streams.readers.otlp.protobuf_spans import protobuf_records
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 MAX_SPANS = 100_000
-
-T = TypeVar("T")
 
 
 class InvalidOTLP(InvalidInput):
@@ -52,8 +53,6 @@ def otlp_error(content_type: str, message: str) -> bytes:
     message = jsontext.storable(message)
     if _media_type(content_type) == JSON:
         return jsontext.encode({"message": message})
-    from opentelemetry.proto.trace.v1.trace_pb2 import Status
-
     # A span's status keeps its message in field 2, as google.rpc.Status does, which spares a dependency.
     return Status(message=message).SerializeToString()
 
@@ -62,7 +61,7 @@ def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
-def _counted(spans: Iterable[T]) -> Iterator[T]:
+def _counted[T](spans: Iterable[T]) -> Iterator[T]:
     for count, span in enumerate(spans):
         if count == MAX_SPANS:
             raise InvalidOTLP(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.", code="too_many_spans")
@@ -70,10 +69,6 @@ def _counted(spans: Iterable[T]) -> Iterator[T]:
 
 
 def _protobuf_records(body: bytes) -> Iterator[Record]:
-    from google.protobuf.message import DecodeError
-
-    from apps.streams.readers.otlp.protobuf_spans import protobuf_records
-
     try:
         yield from protobuf_records(body)
     except DecodeError:

@@ -73,7 +73,7 @@ def _id(value: Any) -> str:
     """OTLP asks for hex, but protobuf's own JSON printer writes base64."""
     try:
         return value.lower() if _HEX.fullmatch(value) else b64decode(value, b"-_", validate=True).hex()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if value is None:
             return ""
         raise BadSpan("An id of the span is not hexadecimal text.") from None
@@ -82,7 +82,7 @@ def _id(value: Any) -> str:
 def _nanos(value: Any) -> int:
     try:
         return int(value or 0)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadSpan("A time of the span is not a whole number of nanoseconds.") from None
 
 
@@ -93,7 +93,7 @@ def _attributes(pairs: Any, depth: int = 0) -> dict[str, Any]:
             value = pair.get("value")
             text = value.get("stringValue") if value else None
             attributes[str(pair.get("key", ""))] = text if type(text) is str else _value(value, depth)
-    except (AttributeError, TypeError, ValueError, OverflowError):
+    except AttributeError, TypeError, ValueError, OverflowError:
         raise BadSpan("The span's attributes are not a list of keys with typed values.") from None
     return attributes
 
