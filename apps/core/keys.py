@@ -33,7 +33,8 @@ def encryption_keys() -> dict[str, Fernet]:
     """By fingerprint, in the order given. The file is read each time, so a running server follows a rotation."""
     try:
         # Fernet takes only the URL-safe alphabet, and openssl writes the other.
-        keys = map(base64.urlsafe_b64decode, settings.TURNLIGHT_ENCRYPTION_KEYS or read_keys(encryption_file()))
+        written = settings.TURNLIGHT_ENCRYPTION_KEYS or read_keys(encryption_file())
+        keys = [base64.urlsafe_b64decode(key.replace("+", "-").replace("/", "_")) for key in written]
         return {fingerprint(key): Fernet(base64.urlsafe_b64encode(key)) for key in keys}
     except ValueError:
         raise WrongKey(

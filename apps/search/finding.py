@@ -40,7 +40,7 @@ class Search:
     def among(self, sessions: QuerySet[Session]) -> QuerySet[Session]:
         """The matches, found by reading the terms of every one of `sessions`."""
         entry = Entry.objects.filter(*(Q(terms__contains=f" {term}") for term in self.terms), pk=OuterRef("pk"))
-        matching = sessions.filter(Q(revision=Subquery(entry.values("revision"))) | Q(pk__in=self._fresh[0]))
+        matching = sessions.filter(Q(revision=Subquery(entry.values("revision")[:1])) | Q(pk__in=self._fresh[0]))
         return matching if self.terms else sessions.none()
 
     def windows(

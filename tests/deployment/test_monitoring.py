@@ -96,7 +96,7 @@ def test_logs_name_routes_and_errors_but_no_link_and_no_text(db, logged, caplog,
     assert answered == [("POST", "/setup/<str:token>", 403), ("GET", None, 404), ("GET", "/setup/<str:token>", 500)]
     [fault] = [one for one in lines if "error" in one]
     assert (fault["level"], fault["error"]) == ("ERROR", "KeyError")
-    assert "int(said)\nValueError\nwhich led to" in fault["traceback"]
+    assert "int(said)\n    ~~~^^^^^^\nValueError\nwhich led to" in fault["traceback"]
     assert fault["traceback"] in text
 
 

@@ -10,6 +10,8 @@ from django.urls import URLResolver, get_resolver
 MIB = 2**20
 DEEP = b"[" * 100_000 + b"]" * 100_000
 DEEP_OBJECT = b'{"a":' * 100_000 + b"1" + b"}" * 100_000
+DEEP_BUT_PARSED = b"[" * 5_000 + b"]" * 5_000
+"""The parsers have the stack for this, so only our own limit stops it."""
 MANY_LISTS = b"[" + b"[]," * 3 * MIB + b"1]"
 MULTIPART = "multipart/form-data; boundary=edge"
 

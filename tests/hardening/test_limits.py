@@ -67,7 +67,7 @@ def test_every_json_route_refuses_too_much(api, json_routes):
         assert flood(api, method, path, 10 * MIB + 1) == (413, 0), path
         assert flood(api, method, path, None) == (413, 10 * MIB + 1), path
         assert api.generic(method, path, floods.bomb(), JSON, HTTP_CONTENT_ENCODING="gzip").status_code == 415, path
-        for body, cause in [(floods.DEEP, "too_deep"), (floods.DEEP_OBJECT, "too_deep")]:
+        for body, cause in [(deep, "too_deep") for deep in (floods.DEEP, floods.DEEP_OBJECT, floods.DEEP_BUT_PARSED)]:
             response = api.generic(method, path, body, JSON)
             assert (response.status_code, cause in response.text) == (422, True), path
     assert "more than 300,000 objects and lists" in api.generic(method, path, floods.MANY_LISTS, JSON).text
@@ -115,8 +115,13 @@ def test_a_viewer_cannot_have_a_file_written_to_disk(project, member, api):
 
 @pytest.mark.parametrize(
     "content, cause",
-    [(floods.bomb(), "expands to more than"), (floods.DEEP, "nested more than"), (floods.DEEP_OBJECT, "nested more")],
-    ids=["bomb", "lists", "objects"],
+    [
+        (floods.bomb(), "expands to more than"),
+        (floods.DEEP, "nested more than"),
+        (floods.DEEP_BUT_PARSED, "nested more than"),
+        (floods.DEEP_OBJECT, "nested more"),
+    ],
+    ids=["bomb", "lists", "parsed lists", "objects"],
 )
 def test_a_file_that_is_a_bomb_or_too_deep_is_refused(api, content, cause):
     response = Source(api).upload(content)
@@ -133,6 +138,7 @@ def test_otlp_refuses_too_much(push, client, monkeypatch):
     for body, kind, encoding, status, cause in [
         (floods.bomb(), JSON, "gzip", 413, b"unpacks to more than 64 MiB"),
         (floods.DEEP, JSON, "", 400, b"nested more than"),
+        (floods.DEEP_BUT_PARSED, JSON, "", 400, b"nested more than"),
         (floods.DEEP_OBJECT, JSON, "", 400, b"nested more than"),
         (gzip.compress(field(1, b"") * MIB), PROTOBUF, "gzip", 413, b"300,000 fields"),
         (field(1, field(2, floods.span(0, field(11, b"") * MIB))), PROTOBUF, "", 413, b"300,000 fields"),

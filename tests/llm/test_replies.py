@@ -54,9 +54,10 @@ def test_an_answer_whose_words_are_in_the_prompt_is_not_a_quotation():
         (f"<think>Perhaps {NO}", MalformedReply),
         ('{"is_success": NaN}', MalformedReply),
         ('{"a":' * 100_000, MalformedReply),
+        ('{"is_success": true, "reason": ' + "[" * 5_000 + "]" * 5_000 + "}", MalformedReply),
         ("", MalformedReply),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_quoted_or_unclear_text_is_no_answer(reply, expected):
     with pytest.raises(expected):

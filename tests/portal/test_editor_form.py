@@ -232,9 +232,10 @@ def test_a_rule_is_added_removed_and_brought_back(editor):
         (json.dumps(mapping(user={"scope": "trace"})), "rules.0.fields.user.scope: The trace scope needs"),
         ('{"rulez": []}', "rulez: Unknown field."),
         ("null", "JSON: "),
-        ("[" * 5_000, "nested"),
+        ("[" * 5_000 + "]" * 5_000, "nested"),
+        ("[" * 100_000, "nested"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_json_errors_name_their_place_and_the_text_stays(editor, text, problem):
     editor.press("tab:json").type({"json": text})

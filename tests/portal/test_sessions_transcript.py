@@ -10,6 +10,7 @@ from apps.core.background import run_due_work
 from apps.evaluation.configuration import update_settings
 from apps.evaluation.models import Verdict
 from apps.llm.services import settings_of
+from apps.portal.templatetags.session_pages import indented
 from tests.evaluation.conftest import model  # noqa: F401
 from tests.evaluation.data import MONDAY, outcomes, rule, store, turn
 from tests.sources import Source, add_turn, mapping
@@ -52,6 +53,11 @@ def test_a_very_long_message_is_cut_until_it_is_asked_for(portal, project):
 
     assert len(page) < 40_000 and "THE END" not in page
     assert "THE END" in whole and whole.count('class="aside tool"') == 200
+
+
+def test_json_is_laid_out_unless_it_is_nested_too_deeply():
+    assert indented('{"a":[1]}') == '{\n  "a": [\n    1\n  ]\n}'
+    assert indented(deep := "[" * 1_400 + "]" * 1_400) == deep
 
 
 def test_previous_and_next_stay_within_the_filtered_list(portal, project):

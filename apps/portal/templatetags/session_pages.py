@@ -4,6 +4,7 @@ import msgspec
 from django import template
 from django.utils.html import format_html
 
+from apps.core import jsontext
 from apps.core.times import to_datetime
 from apps.evaluation.sessions.transcript import Line
 from apps.portal.sessions.matches import marked
@@ -38,9 +39,12 @@ def is_cut(line: Line) -> bool:
 def indented(text: Any) -> str:
     """JSON laid out for reading; any other text as it is."""
     text = str(text)
+    if not text.startswith(("{", "[")) or len(text) > SHOWN_CHARACTERS:
+        return text
     try:
-        return msgspec.json.format(text) if text.startswith(("{", "[")) and len(text) <= SHOWN_CHARACTERS else text
-    except msgspec.DecodeError, RecursionError:
+        jsontext.decode(text)  # Refuses deep nesting, whose indentation grows with the square of the depth.
+        return msgspec.json.format(text)
+    except jsontext.InvalidJSON, msgspec.DecodeError:
         return text
 
 

@@ -72,7 +72,9 @@ def _event(event: dict[str, Any]) -> dict[str, Any]:
 def _id(value: Any) -> str:
     """OTLP asks for hex, but protobuf's own JSON printer writes base64."""
     try:
-        return value.lower() if _HEX.fullmatch(value) else b64decode(value, b"-_", validate=True).hex()
+        if _HEX.fullmatch(value):
+            return value.lower()
+        return b64decode(value.replace("-", "+").replace("_", "/"), validate=True).hex()
     except TypeError, ValueError:
         if value is None:
             return ""
