@@ -73,7 +73,7 @@ def test_a_key_is_encrypted_at_rest_and_a_wrong_encryption_key_is_loud(api, serv
         cursor.execute("SELECT api_key FROM connections_connection")
         assert server.api_key not in cursor.fetchone()[0]
 
-    old_keys, new_key = read_keys(encryption_file()), Fernet.generate_key()
+    old_keys, new_key = read_keys(encryption_file()), Fernet.generate_key().decode()
     settings.TURNLIGHT_ENCRYPTION_KEYS = [new_key, *old_keys]
     assert Connection.objects.get().api_key == server.api_key
     settings.TURNLIGHT_ENCRYPTION_KEYS = [new_key]
