@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import time_machine
 from django.contrib.auth.models import User
+from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import sync_playwright
@@ -38,6 +39,11 @@ def pytest_collection_modifyitems(items):
 def django_db_setup(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         queue(Lane.LOCAL).huey.storage.initialize_schema()
+        if connection.vendor == "postgresql":
+            # Most tests never commit, so an automatic ANALYZE would tell the planner that full tables are empty.
+            with connection.cursor() as cursor:
+                for table in connection.introspection.table_names(cursor):
+                    cursor.execute(f'ALTER TABLE "{table}" SET (autovacuum_enabled = false)')
     yield
     for lane in Lane:
         queue(lane).huey.storage.close()
