@@ -1,5 +1,6 @@
-"""Twenty thousand records through a real server that is killed, from providers that keep failing."""
+"""Thousands of records through a real server that is killed, from providers that keep failing."""
 
+import os
 import threading
 import time
 from contextlib import suppress
@@ -13,7 +14,7 @@ from tests.imports.test_otlp import OTEL, request_body, span
 from tests.server import wait_for
 from tests.sources import TOKEN, Source, add_turn, mapping
 
-RECORDS = 20_000
+RECORDS = int(os.environ.get("CRASH_RECORDS", 20_000))
 SESSIONS = 3_001
 
 
@@ -74,7 +75,7 @@ def test_every_batch_answered_200_survives_kill_9(turnlight):
     source.activate(mapping())
     pusher = threading.Thread(target=push_until_refused)
     pusher.start()
-    wait_for(lambda: len(acknowledged) >= 15, interval=0.01)
+    wait_for(lambda: len(acknowledged) >= len(batches) // 3, interval=0.01)
     turnlight.crash()
     pusher.join()
     turnlight.start()
