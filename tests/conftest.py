@@ -33,7 +33,6 @@ def pytest_collection_modifyitems(items):
         if "browser" in item.fixturenames:
             item.add_marker("browser")
     gc.freeze()  # The modules now loaded stay to the end, so no collection needs to walk them.
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
