@@ -67,9 +67,9 @@ def test_every_json_route_refuses_too_much(api, json_routes):
         assert flood(api, method, path, 10 * MIB + 1) == (413, 0), path
         assert flood(api, method, path, None) == (413, 10 * MIB + 1), path
         assert api.generic(method, path, floods.bomb(), JSON, HTTP_CONTENT_ENCODING="gzip").status_code == 415, path
-        for body, cause in [(deep, "too_deep") for deep in (floods.DEEP, floods.DEEP_OBJECT, floods.DEEP_BUT_PARSED)]:
+        for body in (floods.DEEP, floods.DEEP_OBJECT, floods.DEEP_BUT_PARSED):
             response = api.generic(method, path, body, JSON)
-            assert (response.status_code, cause in response.text) == (422, True), path
+            assert (response.status_code, "too_deep" in response.text) == (422, True), path
     assert "more than 300,000 objects and lists" in api.generic(method, path, floods.MANY_LISTS, JSON).text
 
 
